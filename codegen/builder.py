@@ -1,0 +1,370 @@
+"""Write LLVM IR as text, which is many times quicker than building it from objects.
+
+A `Value` is a scalar or a vector. Operations take their width from their operands, so one
+Python function emits code for any width. Python numbers become constants of the fitting type.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+DOUBLE, INT, BOOL, POINTER = "double", "i64", "i1", "ptr"
+_SUFFIXES = {DOUBLE: "f64", "float": "f32", POINTER: "p0"}
+
+
+def _operator(real: str, integer: str, *, swap: bool = False) -> Callable[[Value, Operand], Value]:
+    def method(self: Value, other: Operand) -> Value:
+        a, b = self.builder.align(self, other)
+        if swap:
+            a, b = b, a
+        opcode = real if a.kind == DOUBLE else integer
+        kind = BOOL if "cmp" in opcode else a.kind
+        return self.builder.pure(f"{opcode} {a}, {b.name}", kind, a.width)
+
+    return method
+
+
+class Value:
+    """An SSA value. Integers are signed, but `>>` shifts zeros in. `==` is not overloaded."""
+
+    __slots__ = ("builder", "kind", "name", "width")
+
+    def __init__(self, builder: Builder, name: str, kind: str, width: int = 1) -> None:
+        self.builder, self.name, self.kind, self.width = builder, name, kind, width
+
+    @property
+    def type(self) -> str:
+        return type_name(self.kind, self.width)
+
+    @property
+    def suffix(self) -> str:
+        """The type as it is spelled in the name of an intrinsic."""
+        scalar = _SUFFIXES.get(self.kind, self.kind)
+        return scalar if self.width == 1 else f"v{self.width}{scalar}"
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+    __add__ = __radd__ = _operator("fadd", "add")
+    __mul__ = __rmul__ = _operator("fmul", "mul")
+    __sub__, __rsub__ = _operator("fsub", "sub"), _operator("fsub", "sub", swap=True)
+    __truediv__, __rtruediv__ = _operator("fdiv", "sdiv"), _operator("fdiv", "sdiv", swap=True)
+    __and__, __or__, __xor__ = _operator("", "and"), _operator("", "or"), _operator("", "xor")
+    __lshift__, __rshift__ = _operator("", "shl"), _operator("", "lshr")
+    shift_signed = _operator("", "ashr")
+    __lt__, __le__ = _operator("fcmp olt", "icmp slt"), _operator("fcmp ole", "icmp sle")
+    __gt__, __ge__ = _operator("fcmp ogt", "icmp sgt"), _operator("fcmp oge", "icmp sge")
+    eq, ne = _operator("fcmp oeq", "icmp eq"), _operator("fcmp une", "icmp ne")
+
+    def __neg__(self) -> Value:
+        if self.kind != DOUBLE:
+            return 0 - self
+        return self.builder.pure(f"fneg {self}", DOUBLE, self.width)
+
+    def __invert__(self) -> Value:
+        return self ^ -1
+
+    def __abs__(self) -> Value:
+        return self.intrinsic("fabs")
+
+    def intrinsic(self, name: str, *others: Operand) -> Value:
+        """Apply `llvm.<name>`, whose operands and result all have one type."""
+        operands = self.builder.align(self, *others)
+        return self.builder.intrinsic(f"{name}.{operands[0].suffix}", operands[0], *operands)
+
+    def cast(self, opcode: str, kind: str) -> Value:
+        text = f"{opcode} {self} to {type_name(kind, self.width)}"
+        return self.builder.pure(text, kind, self.width)
+
+    def bits(self) -> Value:
+        return self.cast("bitcast", INT)
+
+    def from_bits(self) -> Value:
+        return self.cast("bitcast", DOUBLE)
+
+    def splat(self, width: int) -> Value:
+        """Repeat a scalar in every lane. A value that is already this wide is returned as it is."""
+        if self.width == width:
+            return self
+        if self.name[0] not in "%@":
+            return Value(self.builder, f"splat ({self})", self.kind, width)
+        vector = type_name(self.kind, width)
+        first = self.builder.pure(f"insertelement {vector} poison, {self}, i32 0", self.kind, width)
+        return first.shuffle(first, [0] * width)
+
+    def shuffle(self, other: Value, lanes: Sequence[int]) -> Value:
+        mask = ", ".join(f"i32 {lane}" for lane in lanes)
+        text = f"shufflevector {self}, {other}, <{len(lanes)} x i32> <{mask}>"
+        return self.builder.pure(text, self.kind, len(lanes))
+
+    def lane(self, index: Operand) -> Value:
+        if self.width == 1:
+            return self
+        position = self.builder.value(index, INT)
+        return self.builder.pure(f"extractelement {self}, {position}", self.kind)
+
+    def with_lane(self, index: Operand, value: Value) -> Value:
+        if self.width == 1:
+            return value
+        text = f"insertelement {self}, {value}, {self.builder.value(index, INT)}"
+        return self.builder.pure(text, self.kind, self.width)
+
+    def any(self) -> Value:
+        if self.width == 1:
+            return self
+        return self.builder.pure(f"bitcast {self} to i{self.width}", f"i{self.width}").ne(0)
+
+    def at(self, index: Operand, element: str = INT) -> Value:
+        """Return this pointer, moved by `index` elements: by default, 8-byte words."""
+        if isinstance(index, int) and index == 0:
+            return self
+        offset = self.builder.value(index, INT)
+        text = f"getelementptr {element}, {self}, {offset}"
+        return self.builder.pure(text, POINTER, max(self.width, offset.width))
+
+    def load(self, kind: str = INT, width: int = 1) -> Value:
+        return self.builder.effect(f"load {type_name(kind, width)}, {self}, align 1", kind, width)
+
+    def store(self, value: Operand) -> None:
+        stored = self.builder.value(value, DOUBLE if isinstance(value, float) else INT)
+        self.builder.statement(f"store {stored}, {self}, align 1")
+
+
+Operand = Value | float
+
+
+def type_name(kind: str, width: int) -> str:
+    return kind if width == 1 else f"<{width} x {kind}>"
+
+
+def select(condition: Value, then: Operand, otherwise: Operand) -> Value:
+    """Choose lane by lane. Two Python numbers give doubles if the first is a float."""
+    builder = condition.builder
+    if not isinstance(then, Value) and not isinstance(otherwise, Value):
+        then = builder.value(then, DOUBLE if isinstance(then, float) else INT)
+    a, b = builder.align(then, otherwise)
+    width = max(a.width, condition.width)
+    text = f"select {condition.splat(width)}, {a.splat(width)}, {b.splat(width)}"
+    return builder.pure(text, a.kind, width)
+
+
+def fma(a: Operand, b: Operand, c: Operand) -> Value:
+    """Return `a*b + c`: rounded once where the CPU can, and twice at every level where not."""
+    builder = next(x.builder for x in (a, b, c) if isinstance(x, Value))
+    x, y, z = builder.align(a, b, c)
+    return x.intrinsic("fma", y, z) if builder.module.has_fma else x * y + z
+
+
+@dataclass
+class Module:
+    """The text of one LLVM module, and the addresses of the outside functions that it calls."""
+
+    has_fma: bool
+    features: frozenset[str] = frozenset()
+    functions: dict[str, Builder] = field(default_factory=dict)
+    declarations: dict[str, str] = field(default_factory=dict)
+    externals: dict[str, int] = field(default_factory=dict)
+
+    def function(self, name: str, result: str, parameters: Sequence[str], width: int = 1) -> Builder:
+        """Start a function. Its doubles, in parameters and result, are `width` lanes wide."""
+        builder = self.functions[name] = Builder(self, name, result, parameters, width)
+        return builder
+
+    def __str__(self) -> str:
+        return "\n".join([*map(str, self.functions.values()), *self.declarations.values(), ""])
+
+
+@dataclass
+class Loop:
+    """A counted loop. Assign to `carried` what the next round, or the code after, should see."""
+
+    index: Value
+    carried: list[Value]
+
+
+class Builder:
+    """One function under construction. Equal pure operations are emitted once."""
+
+    def __init__(
+        self, module: Module, name: str, result: str, parameters: Sequence[str], width: int
+    ) -> None:
+        self.module, self.name, self.result = module, name, result
+        self.result_width = width if result == DOUBLE else 1
+        self.parameters = [
+            Value(self, f"%p{i}", kind, width if kind == DOUBLE else 1)
+            for i, kind in enumerate(parameters)
+        ]
+        self.block = "entry"
+        self._allocations: list[str] = []
+        self._lines: list[str] = []
+        self._known: dict[str, Value] = {}
+        self._count = 0
+
+    def __str__(self) -> str:
+        result = type_name(self.result, self.result_width)
+        parameters = ", ".join(map(str, self.parameters))
+        body = "\n  ".join([*self._allocations, *self._lines])
+        # Without the attribute, LLVM splits 512-bit vectors on CPUs that it thinks prefer 256.
+        head = f'define {result} @{self.name}({parameters}) nounwind "min-legal-vector-width"="512"'
+        return f"{head} {{\nentry:\n  {body}\n}}\n"
+
+    def fresh(self, prefix: str) -> str:
+        self._count += 1
+        return f"{prefix}{self._count}"
+
+    def value(self, number: Operand, kind: str = DOUBLE, width: int = 1) -> Value:
+        """Return a Python number as a constant, and a Value as it is."""
+        if isinstance(number, Value):
+            return number
+        if kind == DOUBLE:
+            name = "0x" + struct.pack(">d", number).hex().upper()
+        elif kind == POINTER:
+            name = f"inttoptr (i64 {number} to ptr)" if number else "null"
+        else:
+            name = ("true" if number else "false") if kind == BOOL else str(int(number))
+        return Value(self, name, kind).splat(width)
+
+    def align(self, *operands: Operand) -> list[Value]:
+        """Return the operands as values of one kind and one width."""
+        values = [x for x in operands if isinstance(x, Value)]
+        kind, width = values[0].kind, max(x.width for x in values)
+        return [self.value(x, kind).splat(width) for x in operands]
+
+    def statement(self, text: str) -> None:
+        self._lines.append(text)
+
+    def effect(self, text: str, kind: str, width: int = 1) -> Value:
+        value = Value(self, self.fresh("%v"), kind, width)
+        self._lines.append(f"{value.name} = {text}")
+        return value
+
+    def pure(self, text: str, kind: str, width: int = 1) -> Value:
+        value = self._known.get(text)
+        if value is None:
+            value = self._known[text] = self.effect(text, kind, width)
+        return value
+
+    def allocate(self, count: int, kind: str = INT, width: int = 1) -> Value:
+        """Return stack memory that lasts as long as the call."""
+        name = self.fresh("%m")
+        self._allocations.append(f"{name} = alloca {type_name(kind, width)}, i64 {count}, align 64")
+        return Value(self, name, POINTER)
+
+    def declare(self, name: str, result: str, operands: Sequence[Value]) -> str:
+        """Declare an outside function, and return the text of a call to it."""
+        types = ", ".join(x.type for x in operands)
+        self.module.declarations[name] = f"declare {result} @{name}({types}) nounwind"
+        return f"call {result} @{name}({', '.join(map(str, operands))})"
+
+    def intrinsic(self, name: str, like: Value, *operands: Value) -> Value:
+        """Apply the pure intrinsic `llvm.<name>`, whose result has the type of `like`."""
+        return self.pure(self.declare(f"llvm.{name}", like.type, operands), like.kind, like.width)
+
+    def external(self, name: str, address: int, result: str, *operands: Operand) -> Value:
+        """Call the C function at `address`. Python numbers are passed as 64-bit integers."""
+        # The prefix stops LLVM from folding or merging calls that it knows by name.
+        self.module.externals[f"symad.{name}"] = address
+        values = [self.value(x, INT) for x in operands]
+        return self._call(self.declare(f"symad.{name}", result, values), result, 1)
+
+    def call(self, callee: Builder | Value, *operands: Operand, result: str = INT) -> Value:
+        """Call a function of this module, or a pointer to one that returns `result`."""
+        listed = ", ".join(str(self.value(x, INT)) for x in operands)
+        if isinstance(callee, Value):
+            return self._call(f"call {result} {callee.name}({listed})", result, 1)
+        returned = type_name(callee.result, callee.result_width)
+        text = f"call {returned} @{callee.name}({listed})"
+        return self._call(text, callee.result, callee.result_width)
+
+    def _call(self, text: str, kind: str, width: int) -> Value:
+        if kind != "void":
+            return self.effect(text, kind, width)
+        self.statement(text)
+        return Value(self, "poison", kind)
+
+    def pointer_to(self, function: Builder) -> Value:
+        return Value(self, f"@{function.name}", POINTER)
+
+    def start(self, label: str) -> None:
+        self.statement(f"{label}:")
+        self.block = label
+
+    def jump(self, label: str) -> None:
+        self.statement(f"br label %{label}")
+
+    def finish(self, value: Operand | None = None) -> None:
+        """Return from the function."""
+        self.statement("ret void" if value is None else f"ret {self.value(value, self.result)}")
+
+    def finish_if(self, condition: Value, value: Operand | None = None) -> None:
+        with self.when(condition):
+            self.finish(value)
+            self.start(self.fresh("unreachable"))
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Forget the values made inside, which later code may not be able to see."""
+        size = len(self._known)
+        yield
+        while len(self._known) > size:
+            self._known.popitem()
+
+    @contextmanager
+    def when(self, condition: Value, *, rare: bool = False) -> Iterator[None]:
+        then, after = self.fresh("then"), self.fresh("after")
+        weights = ', !prof !{!"branch_weights", i32 1, i32 100000}' if rare else ""
+        self.statement(f"br {condition}, label %{then}, label %{after}{weights}")
+        self.start(then)
+        with self.scope():
+            yield
+        self.jump(after)
+        self.start(after)
+
+    def amend(
+        self, condition: Value, usual: Value, repair: Callable[[], Value], *, rare: bool = True
+    ) -> Value:
+        """Return `repair()` if the scalar `condition` holds, and `usual` without running it."""
+        before = self.block
+        with self.when(condition, rare=rare):
+            repaired, inside = repair(), self.block
+        text = f"phi {usual.type} [{usual.name}, %{before}], [{repaired.name}, %{inside}]"
+        return self.effect(text, usual.kind, usual.width)
+
+    @contextmanager
+    def loop(
+        self, start: Operand, stop: Operand, step: int = 1, carried: Sequence[Value] = ()
+    ) -> Iterator[Loop]:
+        """Run the body for `range(start, stop, step)`, where `step` is positive."""
+        head, body, after = self.fresh("head"), self.fresh("body"), self.fresh("after")
+        before, initial = self.block, [self.value(start, INT), *carried]
+        self.jump(head)
+        self.start(head)
+        position = len(self._lines)
+        phis = [self.effect("", x.kind, x.width) for x in initial]
+        self.statement(f"br {phis[0] < stop}, label %{body}, label %{after}")
+        self.start(body)
+        loop = Loop(phis[0], phis[1:])
+        with self.scope():
+            yield loop
+            following = [phis[0] + step, *loop.carried]
+        for i, (first, later) in enumerate(zip(initial, following, strict=True), position):
+            self._lines[i] += (
+                f"phi {first.type} [{first.name}, %{before}], [{later.name}, %{self.block}]"
+            )
+        self.jump(head)
+        self.start(after)
+        loop.carried = phis[1:]
+
+    def each_lane(self, scalar: Callable[..., Value], *operands: Value) -> Value:
+        """Apply a function of scalars that gives a double to one lane after another."""
+        values = self.align(*operands)
+        if values[0].width == 1:
+            return scalar(*values)
+        empty = Value(self, "poison", DOUBLE, values[0].width)
+        with self.loop(0, empty.width, carried=[empty]) as lanes:
+            result = scalar(*(x.lane(lanes.index) for x in values))
+            lanes.carried = [lanes.carried[0].with_lane(lanes.index, result)]
+        return lanes.carried[0]

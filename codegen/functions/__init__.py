@@ -1,0 +1,1 @@
+"""The mathematical functions that a program may call, by name."""

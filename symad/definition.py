@@ -1,0 +1,89 @@
+"""What a Function is: the user's SymPy model, and the derivatives that were asked of it.
+
+Kernels, closed forms, checks and pickles are all made from a definition, which never changes.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import sympy
+
+# A length is a SymPy expression where it is read from data arrays.
+Shape = tuple[int | sympy.Expr, ...]
+Kind = Literal["diff", "gradient", "jacobian", "hessian", "jvp", "vjp", "wirtinger"]
+
+
+def is_complex(variable: sympy.Basic) -> bool:
+    """Return whether a variable or data array was declared complex."""
+    if isinstance(variable, sympy.Indexed):
+        variable = variable.base
+    elif isinstance(variable, sympy.Derivative):
+        variable = variable.expr
+    # SymPy calls every matrix element complex, though none can be declared so.
+    if isinstance(variable, sympy.matrices.expressions.matexpr.MatrixElement):
+        return False
+    return variable.is_real is False or bool(variable.is_complex and variable.is_real is None)
+
+
+@dataclass(frozen=True, eq=False)
+class Argument:
+    """One positional argument: a block of variables, or a data array."""
+
+    name: str
+    # A data array has one length for each index: an int, or an expression in symbols (Dummies,
+    # where the user gave no `shape=`) that are read from the arrays.
+    shape: Shape
+    variables: tuple[sympy.Expr, ...] = ()  # row-major; empty for a data array
+    array: sympy.IndexedBase | None = None
+    matrix: sympy.MatrixSymbol | None = None  # its elements are `variables`
+    is_seed: bool = False  # a tangent or a cotangent
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """One result: its entries in row-major order, or one matrix expression that holds them all."""
+
+    shape: tuple[int, ...]
+    entries: tuple[sympy.Basic, ...] | sympy.MatrixExpr
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Expressions as the user wrote them. A step assigns to a Symbol or a MatrixSymbol."""
+
+    arguments: tuple[Argument, ...]
+    steps: tuple[tuple[sympy.Basic, sympy.Basic], ...]
+    outputs: tuple[Output, ...]
+    is_tuple: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Derived:
+    """A derivative of each result of `parent`.
+
+    `wrt` holds variables, single elements of data arrays, and whole data arrays. "diff" takes
+    them one after another. The other kinds flatten them to one axis of length n, unless `wrt` is
+    a lone data array, whose own shape then stands for `(n,)`. "wirtinger" gives two results for
+    each of the parent's.
+    """
+
+    arguments: tuple[Argument, ...]  # the parent's, with `seed` inserted
+    parent: "Definition"
+    kind: Kind
+    wrt: tuple[sympy.Expr, ...]
+    is_tuple: bool
+    seed: Argument | None = None  # the tangent of "jvp", or the cotangent of "vjp"
+    convention: Literal["hermitian", "jax"] = "hermitian"
+    sparse: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Joined:
+    """The results of each part, in order. The parts have equal arguments."""
+
+    arguments: tuple[Argument, ...]
+    parts: tuple["Definition", ...]
+    is_tuple: bool = True
+
+
+Definition = Model | Derived | Joined
