@@ -1,0 +1,22 @@
+"""What the rest of the code generator knows about a function."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..builder import Value
+
+
+@dataclass(frozen=True)
+class Routine:
+    """How to evaluate one function of doubles.
+
+    `emit` takes `arity` values of one width and returns a value of that width. `cost` is roughly
+    the nanoseconds that one scalar evaluation takes. `c` is a C99 expression over math.h with a
+    placeholder for each argument's variable name, or None where C99 has nothing.
+    """
+
+    arity: int
+    emit: Callable[..., Value]
+    cost: float
+    c: str | None = None
+    needs_scipy: bool = False
