@@ -1,0 +1,177 @@
+"""SymPy expressions that stand for a call of a Function.
+
+They are atoms to SymPy, so that hashing, comparing and sorting stay O(1) however long a chain of
+calls grows. The methods that need to see the operands are given here.
+"""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import sympy
+
+from .definition import Definition
+from .trees import postorder, replace
+
+if TYPE_CHECKING:
+    from .function import Function
+
+Operands = tuple[tuple[sympy.Expr, ...] | sympy.IndexedBase, ...]
+_SHOWN_DEPTH = 2
+
+
+class Call:
+    """A Function with one operand for each argument: flat expressions, or a data array."""
+
+    _serials = itertools.count()
+    _living: weakref.WeakValueDictionary[tuple, Call] = weakref.WeakValueDictionary()
+
+    def __init__(self, function: Function, operands: Operands) -> None:
+        self.function, self.operands = function, operands
+        self.serial = next(self._serials)
+        self.free_symbols: frozenset[sympy.Basic] | None = None
+
+    @classmethod
+    def of(cls, function: Function, operands: Operands) -> Call:
+        """Return the same Call for the same operands, so that `f(x) == f(x)`."""
+        call = cls(function, operands)
+        # Hashed from the leaves up, as SymPy would overflow the stack on a deep operand.
+        hashes = {id(node): hash(node) for node in postorder(call.expressions)}
+        key = (id(function), *(hashes[id(e)] if e.args else e for e in call.expressions))
+        known = cls._living.setdefault(key, call)
+        return known if known.operands == operands else call
+
+    @property
+    def definition(self) -> Definition:
+        return self.function.definition
+
+    @property
+    def expressions(self) -> list[sympy.Expr]:
+        return [e for part in self.operands for e in (part if isinstance(part, tuple) else [part])]
+
+    def map(self, change: Callable[[sympy.Expr], sympy.Expr]) -> Call:
+        changed = (tuple(map(change, p)) if isinstance(p, tuple) else change(p) for p in self.operands)
+        return Call.of(self.function, tuple(changed))
+
+    def entry(self, result: int, entry: int) -> CallResult:
+        is_complex = self.function.results[result].is_complex
+        return (CallResult if is_complex else RealCallResult)(self, result, entry)
+
+    def __reduce__(self) -> tuple:
+        return Call.of, (self.function, self.operands)
+
+
+def parts(node: sympy.Basic) -> tuple[sympy.Basic, ...]:
+    """Return the children of a node, looking inside calls."""
+    return tuple(node.call.expressions) if isinstance(node, CallResult) else node.args
+
+
+class CallResult(sympy.AtomicExpr):
+    """Entry number `entry`, in row-major order, of result number `result` of a call."""
+
+    __slots__ = ("call", "entry", "result")
+    call: Call
+    result: int
+    entry: int
+    is_commutative = True
+    is_number = False
+    is_Atom = True
+
+    def __new__(cls, call: Call, result: int, entry: int) -> CallResult:
+        self = super().__new__(cls)
+        self.call, self.result, self.entry = call, result, entry
+        return self
+
+    def __reduce_ex__(self, protocol: Any) -> tuple:
+        return type(self), (self.call, self.result, self.entry)
+
+    def _hashable_content(self) -> tuple[int, int, int]:
+        return self.call.serial, self.result, self.entry
+
+    def sort_key(self, order: Any = None) -> tuple:
+        one = sympy.S.One
+        return self.class_key(), (3, self._hashable_content()), one.sort_key(), one
+
+    @property
+    def free_symbols(self) -> set[sympy.Basic]:
+        def unknown(node: sympy.Basic) -> tuple[sympy.Basic, ...]:
+            is_known = isinstance(node, CallResult) and node.call.free_symbols is not None
+            return () if is_known else parts(node)
+
+        if self.call.free_symbols is None:
+            for node in postorder([self], unknown):
+                if isinstance(node, CallResult) and node.call.free_symbols is None:
+                    found = (e.free_symbols for e in node.call.expressions)
+                    node.call.free_symbols = frozenset().union(*found)
+        return set(self.call.free_symbols or ())
+
+    def _eval_subs(self, old: sympy.Basic, new: sympy.Basic) -> sympy.Expr:
+        return self._mapped(lambda e: e._subs(old, new))
+
+    def _xreplace(self, rule: dict) -> tuple[sympy.Expr, bool]:
+        changed = rule[self] if self in rule else self._mapped(lambda e: e.xreplace(rule))
+        return changed, changed != self
+
+    def _mapped(self, change: Callable[[sympy.Expr], sympy.Expr]) -> sympy.Expr:
+        """Change the operands, from the innermost call outwards."""
+        calls: dict[Call, Call] = {}
+        done: dict[sympy.Basic, sympy.Basic] = {}
+        for node in postorder([self], parts):
+            if isinstance(node, CallResult):
+                if node.call not in calls:
+                    calls[node.call] = node.call.map(lambda e: _change_around(e, change, done))
+                done[node] = calls[node.call].entry(node.result, node.entry)
+        return done[self]
+
+    def _eval_derivative(self, variable: sympy.Expr) -> sympy.Expr:
+        from .forms import diff
+
+        return diff(self, variable)
+
+    def _eval_derivative_n_times(self, variable: sympy.Expr, count: int) -> sympy.Expr:
+        return sympy.Basic._eval_derivative_n_times(self, variable, count)
+
+    def doit(self, **hints: Any) -> sympy.Expr:
+        """Return the closed form that the call stands for."""
+        from .forms import canonical
+
+        return canonical(self)
+
+    def _eval_evalf(self, prec: int) -> sympy.Expr | None:
+        from .function import Function
+
+        return None if self.free_symbols else sympy.sympify(np.asarray(Function([], self)()).item())
+
+    def _text(self, write: Callable[[sympy.Basic], str], printer: Any) -> str:
+        depth = getattr(printer, "_symad_depth", 0)
+        printer._symad_depth = depth + 1
+        operands = self.call.expressions
+        is_short = depth < _SHOWN_DEPTH and len(operands) <= 8
+        inside = ", ".join(map(write, operands)) if is_short else "..."
+        printer._symad_depth = depth
+        function = self.call.function
+        which = f"[{self.result}]" if function.definition.is_tuple else ""
+        entry = f"[{self.entry}]" if function.results[self.result].shape else ""
+        return f"f({inside}){which}{entry}"
+
+    def _sympystr(self, printer: Any) -> str:
+        return self._text(printer._print, printer)
+
+    _latex = _sympyrepr = _sympystr
+
+
+class RealCallResult(CallResult):
+    __slots__ = ()
+    is_extended_real = True
+
+
+def _change_around(
+    expr: sympy.Expr, change: Callable[[sympy.Expr], sympy.Expr], done: dict
+) -> sympy.Expr:
+    """Apply `change` to what surrounds the calls in `expr`, and put their new values in."""
+    masks = {node: sympy.Dummy() for node in postorder([expr]) if isinstance(node, CallResult)}
+    return replace(change(replace(expr, masks)), {mask: done[node] for node, mask in masks.items()})

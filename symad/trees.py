@@ -1,0 +1,57 @@
+"""Walk SymPy trees in linear time and constant stack, however deep or shared they are."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import attrgetter, is_
+
+import sympy
+
+
+def postorder(
+    roots: Iterable[sympy.Basic],
+    children: Callable[[sympy.Basic], Sequence[sympy.Basic]] = attrgetter("args"),
+) -> list[sympy.Basic]:
+    """Return each distinct object under the roots once, children before their parents."""
+    order: list[sympy.Basic] = []
+    seen: set[int] = set()
+    stack = [(root, False) for root in roots][::-1]
+    while stack:
+        node, is_ready = stack.pop()
+        if is_ready:
+            order.append(node)
+        elif id(node) not in seen:
+            seen.add(id(node))
+            stack.append((node, True))
+            stack.extend((child, False) for child in reversed(children(node)))
+    return order
+
+
+def replace(expr: sympy.Basic, rule: Mapping[sympy.Basic, sympy.Basic]) -> sympy.Basic:
+    """Replace the free occurrences of atoms."""
+
+    def is_opaque(node: sympy.Basic) -> bool:
+        """Only `subs` knows what these bind."""
+        return isinstance(node, sympy.Derivative) or hasattr(node, "bound_symbols")
+
+    new: dict[int, sympy.Basic] = {}
+    for node in postorder([expr], lambda node: () if is_opaque(node) else node.args):
+        if is_opaque(node):
+            new[id(node)] = node.subs(rule)
+        elif not node.args:
+            new[id(node)] = node._xreplace(rule)[0]
+        else:
+            args = [new[id(arg)] for arg in node.args]
+            new[id(node)] = node if all(map(is_, args, node.args)) else node.func(*args)
+    return new[id(expr)]
+
+
+def describe(expr: object, limit: int = 40) -> str:
+    """Return text for an error message. A large tree is named, not printed."""
+    if isinstance(expr, sympy.Basic):
+        stack, count = [expr], 0
+        while stack and count <= limit:
+            count += 1
+            stack.extend(stack.pop().args)
+        if count > limit:
+            return f"{type(expr).__name__}(...)"
+    text = str(expr) if isinstance(expr, sympy.Basic) else repr(expr)
+    return text if len(text) <= 120 else text[:117] + "..."
