@@ -1,0 +1,1 @@
+"""The expression graph, and the table that defines each operation on it."""

@@ -1,0 +1,166 @@
+"""The graph that kernels are made from: double constants, and products of two factors.
+
+The user's own arithmetic keeps its roundings. Derivative arithmetic lets constants drift to the
+edges and divides by multiplying with a shared reciprocal.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from operator import itemgetter
+from typing import Any
+
+import sympy
+
+from . import table
+from .graph import ONE, ZERO, Edge, Graph
+from .op import Op
+
+_BY_NODE = itemgetter(1)
+# Coefficients are multiplied together only while the product stays well inside double range.
+_TINY, _HUGE = 1e-290, 1e290
+
+
+@lru_cache(maxsize=4096)
+def _value(number: sympy.Expr) -> complex:
+    value = number.evalf(20)
+    if value is sympy.zoo or isinstance(value, sympy.AccumBounds):
+        return math.nan
+    real, imaginary = value.as_real_imag()
+    return complex(real, imaginary) if imaginary.is_zero is False else float(real)
+
+
+@lru_cache(maxsize=4096)
+def _folded(op: Op, *values: float) -> float:
+    return _value(op.sympy(*(sympy.Float(v, 30) for v in values))).real
+
+
+def _is_power_of_two(value: float) -> bool:
+    return abs(math.frexp(value)[0]) == 0.5 and _TINY < abs(value) < _HUGE
+
+
+class KernelGraph(Graph):
+    is_plain = False
+
+    def number(self, value: Any) -> Edge:
+        if isinstance(value, sympy.Basic):
+            value = _value(value)
+        if isinstance(value, complex):
+            unit = (1, self.node("constant", (), sympy.I, True))
+            return self.add([self.number(value.real), self.mul(self.number(value.imag), unit)])
+        if math.isfinite(value):
+            return float(value), 0
+        # As coefficients, these would not cancel or absorb as numbers do.
+        special = sympy.nan if math.isnan(value) else sympy.oo
+        return -1 if value < 0 else 1, self.node("constant", (), special, False)
+
+    def fold(self, op: Op, args: Sequence[Edge]) -> Edge | None:
+        if op is table.log and args[0][0] > 0:
+            return self.number(_folded(op, args[0][0]))
+        return ONE if op is table.exp and args[0] == ZERO else None
+
+    def add(self, terms: Sequence[Edge]) -> Edge:
+        if len(terms) == 2 and terms[0][1] != terms[1][1] and terms[0][0] and terms[1][0]:
+            args = list(terms) if terms[0][1] < terms[1][1] else [terms[1], terms[0]]
+        else:
+            collected: dict[int, float] = {}
+            for c, n in terms:
+                collected[n] = collected.get(n, 0) + c
+            args = sorted([(c, n) for n, c in collected.items() if c], key=_BY_NODE)
+            if len(args) < 2:
+                return args[0] if args else ZERO
+        scale = args[0][0] if args[0][1] else args[1][0]
+        if scale == 1:
+            return 1, self.node("add", tuple(args))
+        if self.is_strict or any(abs(c) != abs(scale) for c, _ in args):
+            scale = 1 if scale > 0 else -1
+        return scale, self.node("add", tuple([(c / scale, n) for c, n in args]))
+
+    def mul(self, a: Edge, b: Edge) -> Edge:
+        (c, m), (d, n) = a, b
+        scale = c * d
+        if not _TINY < abs(scale) < _HUGE:
+            if not c or not d:
+                return ZERO
+            if not m and not n:
+                return self.number(scale)
+            if abs(c) != 1 and abs(d) != 1:
+                return 1, self.node("mul", (a, b), (1, 1))
+        if not m or not n:
+            return scale, m or n
+        if m == n:
+            return scale, self._integer_power((1, m), 2)[1]
+        if m > n:
+            m, n = n, m
+        if not self.is_strict:
+            op, args, exponents = self.nodes[n]
+            if op == "mul" and len(args) == 1 and (merged := self._merge(m, args[0], exponents[0])):
+                return scale * merged[0], merged[1]
+        return scale, self.node("mul", ((1, m), (1, n)), (1, 1))
+
+    def _merge(self, other: int, base: Edge, exponent: int) -> Edge | None:
+        """Return `other * base**exponent` as one power, if `other` is a power of `base` too."""
+        op, args, exponents = self.nodes[other]
+        if (1, other) == base:
+            return self._integer_power(base, exponent + 1)
+        if op == "mul" and args == (base,):
+            return self._integer_power(base, exponent + exponents[0])
+        return None
+
+    def _integer_power(self, base: Edge, exponent: int) -> Edge:
+        c, n = base
+        if exponent in (0, 1):
+            return base if exponent else ONE
+        is_tame = c != 0 and abs(exponent) < 2000 and abs(exponent * math.log2(abs(c))) < 900
+        if not n and is_tame:
+            return c**exponent, 0
+        if exponent % 2 == 0:
+            c = abs(c)
+            if exponent > 0 and (square := self.smooth_square(n)):
+                return self.product([(c, 0), square], [exponent, exponent // 2])
+        # The user's 1/(1 - x) keeps its sign inside, so that it is +inf at 1.
+        if abs(c) == 1 and (exponent > 0 or not self.is_strict):
+            return c, self.node("mul", ((1, n),), (exponent,))
+        if not self.is_strict and is_tame:
+            return c**exponent, self.node("mul", ((1, n),), (exponent,))
+        return 1, self.node("mul", ((c, n),), (exponent,))
+
+    def product(self, factors: Sequence[Edge], exponents: Sequence[Any]) -> Edge:
+        above = ONE
+        below = []
+        for factor, exponent in zip(factors, exponents, strict=True):
+            if exponent < 0 and self.is_strict and not self._divides_exactly(factor):
+                below.append((factor, -exponent))
+            else:
+                power = factor if exponent == 1 else self._integer_power(factor, exponent)
+                above = power if above is ONE else self.mul(above, power)
+        if not below:
+            return above
+        divisor, exponent = below[0]
+        for factor, following in below[1:]:
+            a, b = self._integer_power(divisor, exponent), self._integer_power(factor, following)
+            # A negated sum stays as the user wrote it, for the sign of its zero.
+            keeps_signs = a[1] and b[1] and min(a[0], b[0]) < 0
+            divisor = (1, self.node("mul", (a, b), (1, 1))) if keeps_signs else self.mul(a, b)
+            exponent = 1
+        c, n = above
+        scale = c if _is_power_of_two(c) else math.copysign(1, c)
+        if exponent % 2 == 0:
+            divisor = abs(divisor[0]), divisor[1]
+        if (c, n) == (scale, 0):
+            return self.mul(above, self._integer_power(divisor, -exponent))
+        return scale, self.node("mul", ((c / scale, n), divisor), (1, -exponent))
+
+    @staticmethod
+    def _divides_exactly(factor: Edge) -> bool:
+        return not factor[1] and _is_power_of_two(factor[0])
+
+    def power(self, base: Edge, exponent: Edge) -> Edge:
+        value, is_variable = exponent
+        if not is_variable and value == int(value):
+            return self._integer_power(base, int(value))
+        if base[1] == is_variable == 0 and base[0] > 0:
+            return self.number(_folded(table.power, base[0], value))
+        if base == (math.e, 0):
+            return self.apply(table.exp, exponent)
+        return ONE if base == ONE else (1, self.node("pow", (base, exponent)))

@@ -1,0 +1,364 @@
+"""Every function that symad knows, one row each. `y` is the result, and `at` lists test points.
+
+A rule must not overflow or cancel where the derivative itself is an ordinary number.
+"""
+
+from fractions import Fraction
+from typing import Any
+
+import sympy as sp
+from sympy.codegen import cfunctions as c99
+from sympy.codegen.numpy_nodes import logaddexp
+
+from .op import Term, Wirtinger, define, where
+
+HALF = Fraction(1, 2)
+LN2, LN10, TWO_BY_ROOT_PI = sp.log(2), sp.log(10), 2 / sp.sqrt(sp.pi)
+ODD: dict[str, Any] = {"parity": "odd"}
+EVEN: dict[str, Any] = {"parity": "even"}
+CUT: dict[str, Any] = {"has_cut": True}
+REAL: dict[str, Any] = {"complex": "none"}
+ORDER: dict[str, Any] = {"complex": "last", "has_cut": True}
+
+# fmt: off
+
+# Powers. Integer powers are part of "mul", and closed forms keep every numeric power there.
+
+def _power_partials(y: Term, x: Term, e: Term, *hint: Term) -> tuple:
+    g = x.graph
+    if g.is_plain:
+        return e * x ** (e - 1), y * log(x)
+    # The third operand lets the kernel divide y by x, where that is safe, to save a second pow.
+    lower = Term(g, (1, g.node("pow", (x.edge, (e - 1).edge, y.edge))))
+    if e.is_number:
+        return e * lower, 0
+    by_exponent = where(~(x.equals(0) & y.equals(0)), y * log(x))
+    return where(~(x.equals(0) & e.equals(0)), e * lower), by_exponent
+
+
+power = define("pow", sp.Pow, _power_partials, [(1.7, 0.3), (1e-30, 2.5), (3.0, 0.0)], **CUT)
+cbrt = define("cbrt", c99.Cbrt, lambda y, x: (y**-2 / 3,), [-8.0, 0.3], **ODD, **REAL)
+hypot = define("hypot", c99.hypot, lambda y, a, b: (divide(a, y), divide(b, y)),
+               [(3.0, -4.0), (3e100, 4e100)], **REAL)
+# One rounding, and no reciprocal to overflow.
+divide = define("divide", None, lambda y, a, b: (1 / b, -y / b), [], plain=lambda a, b: a / b)
+
+# Exponentials and logarithms
+
+
+def _exp_partials(y: Term, x: Term) -> tuple:
+    """Where exp(-exp(u)) or exp(-1/u) is zero, it outruns the infinite slope of its argument."""
+    nodes = x.graph.nodes
+
+    def is_steep(number: int, depth: int) -> bool:
+        op, args, data = nodes[number]
+        if op in ("exp", "expm1", "cosh") or (op == "mul" and any(
+                e < 0 and n for e, (_, n) in zip(data, args, strict=True))):
+            return True
+        return op in ("add", "mul") and depth > 0 and any(is_steep(n, depth - 1) for _, n in args)
+
+    is_guarded = not x.graph.is_plain and not x.is_complex and is_steep(x.edge[1], 2)
+    return (where(~y.equals(0), y) if is_guarded else y,)
+
+
+exp = define("exp", sp.exp, _exp_partials, [-30.0, 0.7, 700.0])
+exp2 = define("exp2", c99.exp2, lambda y, x: (y * LN2,), [-30.0, 0.7])
+expm1 = define("expm1", c99.expm1, lambda y, x: (exp(x),), [-45.0, 1e-12])
+log = define("log", sp.log, lambda y, x: (1 / x,), [0.7, 1e100], **CUT)
+log2 = define("log2", c99.log2, lambda y, x: (1 / x / LN2,), [0.7], **CUT)
+log10 = define("log10", c99.log10, lambda y, x: (1 / x / LN10,), [0.7], **CUT)
+log1p = define("log1p", c99.log1p, lambda y, x: (1 / (1 + x),), [1e-12, -0.5], **CUT)
+logistic = define("logistic", None, lambda y, x: (logistic_slope(x),), [-40.0, 0.3, 40.0],
+                  plain=lambda x: 1 / (1 + exp(-x)))
+logistic_slope = define("logistic_slope", None, lambda y, x: (-y * tanh(x / 2),), [1e-9, 40.0],
+                        plain=lambda x: exp(-x) / (1 + exp(-x)) ** 2, **EVEN)
+softplus = define("softplus", None, lambda y, x: (logistic(x),), [-40.0, 0.3, 800.0],
+                  plain=lambda x: log(1 + exp(x)))
+add_logs = define("logaddexp", logaddexp, lambda y, a, b: (logistic(a - b), logistic(b - a)),
+                  [(800.0, 799.0), (0.001, -50.0)], **REAL)
+bose = define("bose", None, lambda y, x: (y * bose(-x),), [-40.0, 1e-9, 800.0],
+              plain=lambda x: 1 / (exp(x) - 1))
+logcosh = define("logcosh", None, lambda y, x: (tanh(x),), [1e-5, 800.0],
+                 plain=lambda x: log(cosh(x)), **EVEN)
+
+# Trigonometric functions
+
+
+def _of_root(order: int, x: Term) -> Term | None:
+    """cos(sqrt(u)) and sinc(sqrt(u)) are smooth at u = 0, though sqrt is not."""
+    inside = x.operands_if("pow")
+    if not inside or inside[1].edge != (0.5, 0) or x.is_complex or x.graph.is_plain:
+        return None
+    return radial(order, inside[0] * x.edge[0] * x.edge[0], x)
+
+
+def _sinc_partials(y: Term, x: Term) -> tuple:
+    return ((cos(x) - y) / x if x.graph.is_plain else -x * spherical(1, x),)
+
+
+def _spherical_plain(k: Term, x: Term) -> Term:
+    """Only complex operands come here."""
+    order = int(k.edge[0])
+    below, value = cos(x), sin(x) / x
+    for n in range(order):
+        below, value = value, ((2 * n + 1) * value - below) / x**2
+    series = term = x.like(1 / sp.factorial2(2 * order + 1))
+    for n in range(1, 14):
+        term = term * x**2 * Fraction(-1, 2 * n * (2 * order + 2 * n + 1))
+        series = series + term
+    return where(absolute(x) < 2, series, value)
+
+
+sin = define("sin", sp.sin, lambda y, x: (cos(x),), [0.4, 1e6], **ODD)
+cos = define("cos", sp.cos, lambda y, x: (-sin(x),), [0.4, 1e6], **EVEN,
+             shortcut=lambda x: _of_root(-1, x))
+tan = define("tan", sp.tan, lambda y, x: (sec(x) ** 2 if x.is_complex else 1 + y**2,), [0.4, 1.57],
+             **ODD)
+cot = define("cot", sp.cot, lambda y, x: (-(csc(x) ** 2 if x.is_complex else 1 + y**2),), [0.4],
+             **ODD)
+sec = define("sec", sp.sec, lambda y, x: (y * tan(x),), [0.4, 2.5], **EVEN)
+csc = define("csc", sp.csc, lambda y, x: (-y * cot(x),), [0.4, 2.5], **ODD)
+sinc = define("sinc", sp.sinc, _sinc_partials, [1e-9, 0.4, 30.0], **EVEN,
+              shortcut=lambda x: _of_root(0, x))
+# j_k(x)/x**k, with j the spherical Bessel function: sinc for k = 0.
+spherical = define("spherical", None, lambda y, k, x: (0, -x * spherical(k + 1, x)), [],
+                   plain=_spherical_plain, **EVEN)
+# spherical(k, r) as a function of u = r**2, and cos(r) for k = -1.
+radial = define("radial", None, lambda y, k, u, r: (0, -radial(k + 1, u, r) / 2, 0), [], **EVEN)
+
+# Their inverses
+
+
+def _atan2_partials(angle: Term, y: Term, x: Term) -> tuple:
+    if x.graph.is_plain:
+        return x / (x**2 + y**2), -y / (x**2 + y**2)
+    return inversion(x, y), -inversion(y, x)
+
+
+def _inversion_partials(y: Term, a: Term, b: Term) -> tuple:
+    other = inversion(b, a)
+    return (other - y) * (other + y), -2 * y * other
+
+
+def _reciprocal_root(x: Term, sign: int) -> Term:
+    """Return 1/(x**2 * sqrt(1 + sign/x**2)), the slope of the inverse secants and cosecants."""
+    if x.graph.is_plain or x.is_complex:
+        return x**-2 / (1 + sign * x**-2) ** HALF
+    return (asinh_slope(x) if sign > 0 else acosh_slope(absolute(x))) / absolute(x)
+
+
+one_minus_square = define("one_minus_square", None, lambda y, x: (-2 * x,), [0.999999993],
+                          plain=lambda x: (1 - x) * (1 + x) if not x.graph.is_plain else 1 - x**2,
+                          **EVEN)
+# a/(a**2 + b**2), at any scale.
+inversion = define("inversion", None, _inversion_partials, [(3e-100, 4e-100), (0.5, -2.0)],
+                   plain=lambda a, b: a / (a**2 + b**2), **EVEN)
+atan_slope = define("atan_slope", None, lambda y, x: (-2 * (x * y) * y,), [0.3, 1e100],
+                    plain=lambda x: 1 / (1 + x**2), **EVEN)
+asinh_slope = define("asinh_slope", None, lambda y, x: (-(x * y) * y * y,), [0.3, 1e100],
+                     plain=lambda x: (1 + x**2) ** -HALF, **EVEN)
+acosh_slope = define("acosh_slope", None, lambda y, x: (-(x * y) * y * y,), [1.0000001, 1e100],
+                     plain=lambda x: (x - 1) ** -HALF * (x + 1) ** -HALF)
+asin = define("asin", sp.asin, lambda y, x: (one_minus_square(x) ** -HALF,), [0.3, 0.999999993],
+              **ODD, **CUT)
+acos = define("acos", sp.acos, lambda y, x: (-one_minus_square(x) ** -HALF,), [-0.3, 0.999999993],
+              **CUT)
+atan = define("atan", sp.atan, lambda y, x: (atan_slope(x),), [0.3, 1e50], **ODD, **CUT)
+# Not odd: acot(0) is pi/2.
+acot = define("acot", sp.acot, lambda y, x: (-atan_slope(x),), [-2.0, 0.3], **CUT)
+asec = define("asec", sp.asec, lambda y, x: (_reciprocal_root(x, -1),), [-3.0, 1.0000001], **CUT)
+acsc = define("acsc", sp.acsc, lambda y, x: (-_reciprocal_root(x, -1),), [-3.0, 1e50], **ODD, **CUT)
+atan2 = define("atan2", sp.atan2, _atan2_partials, [(0.5, -2.0), (3e-100, 4e-100)], **REAL)
+
+# Hyperbolic functions
+
+sinh = define("sinh", sp.sinh, lambda y, x: (cosh(x),), [1e-9, 30.0], **ODD)
+cosh = define("cosh", sp.cosh, lambda y, x: (sinh(x),), [1e-9, 30.0], **EVEN)
+# 1 - y*y would be cheaper, but has cancelled to zero by x = 20.
+tanh = define("tanh", sp.tanh, lambda y, x: (sech2(x),), [0.3, 20.0], **ODD)
+sech2 = define("sech2", None, lambda y, x: (-2 * y * tanh(x),), [0.3, 20.0],
+               plain=lambda x: sech(x) ** 2, **EVEN)
+coth = define("coth", sp.coth, lambda y, x: (-csch(x) ** 2,), [0.3, 20.0], **ODD)
+sech = define("sech", sp.sech, lambda y, x: (-y * tanh(x),), [0.3, 20.0], **EVEN)
+csch = define("csch", sp.csch, lambda y, x: (-y * coth(x),), [0.3, 20.0], **ODD)
+asinh = define("asinh", sp.asinh, lambda y, x: (asinh_slope(x),), [0.3, -1e100], **ODD, **CUT)
+acosh = define("acosh", sp.acosh, lambda y, x: (acosh_slope(x),), [1.0000001, 1e100], **CUT)
+atanh = define("atanh", sp.atanh, lambda y, x: (1 / one_minus_square(x),), [0.3, 0.999999993],
+               **ODD, **CUT)
+acoth = define("acoth", sp.acoth, lambda y, x: (1 / one_minus_square(x),), [-3.0, 1.0000001], **CUT)
+asech = define("asech", sp.asech, lambda y, x: (
+    -acosh_slope(1 / x) / x**2 if x.is_complex else -one_minus_square(x) ** -HALF / x,
+), [0.3, 0.999999993], **CUT)
+acsch = define("acsch", sp.acsch, lambda y, x: (-_reciprocal_root(x, 1),), [-3.0, 1e-50],
+               **ODD, **CUT)
+
+# Kinks and steps
+
+
+def _shares(y: Term, operands: tuple[Term, ...], direction: int) -> list[Term]:
+    """Ties share the slope evenly."""
+    if len(operands) == 2:
+        a, b = operands[::direction]
+        if y.graph.is_plain:
+            return [heaviside(a - b, HALF), heaviside(b - a, HALF)][::direction]
+        share = where(a.equals(b), HALF, 1)
+        return [where(b <= a, share), where(a <= b, share)][::direction]
+    ties = Term(y.graph, y.graph.add([where(x.equals(y), 1).edge for x in operands]))
+    return [where(x.equals(y), 1 / ties) for x in operands]
+
+
+def _sign_partials(y: Term, z: Term) -> tuple:
+    return (Wirtinger(HALF / absolute(z), -HALF * y**2 / absolute(z)) if z.is_complex else 0,)
+
+
+def _step(x: Term, at_zero: Term) -> Term | None:
+    if x.graph.is_plain:
+        return None
+    # Written so that NaN stays NaN, and so that the zero side hides what it multiplies.
+    return where(~(x < 0), where(x > 0, 1, where(x.equals(0), at_zero, x)))
+
+
+absolute = define("abs", sp.Abs, lambda y, x: (conjugate(sign(x)),), [-2.0, 0.3], **EVEN,
+                  is_real=True)
+sign = define("sign", sp.sign, _sign_partials, [-2.0], **ODD)
+maximum = define("max", sp.Max, lambda y, *x: _shares(y, x, 1), [(1.0, 2.0), (3.0, 1.0, 2.0)],
+                 is_symmetric=True, **REAL)
+minimum = define("min", sp.Min, lambda y, *x: _shares(y, x, -1), [(1.0, 2.0), (3.0, 1.0, 2.0)],
+                 is_symmetric=True, **REAL)
+heaviside = define("heaviside", sp.Heaviside, lambda y, x, h: (0, where(x.equals(0), 1)),
+                   [(-2.0, 0.5), (2.0, 0.5)], shortcut=_step, **REAL)
+floor = define("floor", sp.floor, lambda y, x: (0,), [-2.5], **CUT)
+ceiling = define("ceiling", sp.ceiling, lambda y, x: (0,), [-2.5], **CUT)
+frac = define("frac", sp.frac, lambda y, x: (1,), [-2.25], **REAL)
+mod = define("mod", sp.Mod, lambda y, a, b: (1, -quotient(a, b)), [(-7.0, 3.0), (1.0, 0.1)], **REAL)
+# The number of times that Mod took b from a. The rounded a/b can be one more: 1/0.1 is 10.
+quotient = define("quotient", None, lambda y, a, b: (0, 0), [], plain=lambda a, b: floor(a / b))
+# The part of x beyond a safe exponent. Exponentials are shifted by it, and the shift cancels, so
+# derivatives may treat it as a constant.
+excess = define("excess", None, lambda y, x: (0,), [])
+
+# Parts of a complex number
+
+
+def _conjugate_shortcut(z: Term) -> Term | None:
+    if not z.is_complex:
+        return z
+    if inside := z.operands_if("conjugate"):
+        return inside[0] * z.edge[0]
+    return -z if z.graph.nodes[z.edge[1]][2] is sp.I else None
+
+
+conjugate = define("conjugate", sp.conjugate, lambda y, z: (Wirtinger(0, 1),), [0.3], **ODD,
+                   shortcut=_conjugate_shortcut)
+real = define("re", sp.re, lambda y, z: (1,), [0.3], **ODD, is_real=True,
+              shortcut=lambda z: None if z.is_complex else z)
+imaginary = define("im", sp.im, lambda y, z: (-z.like(sp.I),), [0.3], **ODD, is_real=True,
+                   shortcut=lambda z: None if z.is_complex else z.like(0))
+argument = define("arg", sp.arg, lambda y, z: (-z.like(sp.I) / z if z.is_complex else 0,), [-2.0],
+                  is_real=True)
+# A real value that goes on as a complex one, so that its root or logarithm is not NaN.
+widen = define("complex", None, lambda y, x: (1,), [])
+# Abs(z)**2, which is smooth at zero.
+norm = define("norm", lambda z: sp.Abs(z, evaluate=False) ** 2, lambda y, z: (2 * conjugate(z),),
+              [], **EVEN, is_real=True)
+
+# Special functions
+
+
+def _lambert_slope(y: Term, x: Term) -> Term:
+    return exp(-y) / (1 + y)
+
+
+def _elliptic(slope: Any) -> Any:
+    return lambda y, k, m: (0, slope()(k + 1, m))
+
+
+def _by_last(rule: Any) -> Any:
+    """There is no closed form for the derivative by an order or a degree."""
+    return lambda y, *args: (*[None] * (len(args) - 1), rule(*args))
+
+
+def _lowered(n: Term, slope: Term) -> Term:
+    """A polynomial of degree zero is flat, whatever a library makes of degree -1."""
+    return slope if n.graph.is_plain else where(~n.equals(0), slope)
+
+
+erf = define("erf", sp.erf, lambda y, x: (exp(-x**2) * TWO_BY_ROOT_PI,), [0.3, 7.0], **ODD)
+erfc = define("erfc", sp.erfc, lambda y, x: (-exp(-x**2) * TWO_BY_ROOT_PI,), [-0.3, 7.0])
+erfi = define("erfi", sp.erfi, lambda y, x: (exp(x**2) * TWO_BY_ROOT_PI,), [0.3, 7.0], **ODD)
+erfinv = define("erfinv", sp.erfinv, lambda y, x: (exp(y**2) / TWO_BY_ROOT_PI,), [0.3, -0.999],
+                **ODD, **REAL)
+erfcinv = define("erfcinv", sp.erfcinv, lambda y, x: (-exp(y**2) / TWO_BY_ROOT_PI,), [0.3], **REAL)
+gamma = define("gamma", sp.gamma, lambda y, x: (y * digamma(x),), [-2.5, 4.2])
+loggamma = define("loggamma", sp.loggamma, lambda y, x: (digamma(x),), [0.3, 1e5], **CUT)
+digamma = define("digamma", sp.digamma, lambda y, x: (polygamma(1, x),), [-2.5, 4.2])
+polygamma = define("polygamma", sp.polygamma, _by_last(lambda n, x: polygamma(n + 1, x)),
+                   [(1, 0.3), (3, -2.4)], **REAL,
+                   shortcut=lambda n, x: digamma(x) if n.edge == (0, 0) else None)
+factorial = define("factorial", sp.factorial, lambda y, x: (y * digamma(x + 1),), [4.2],
+                   shortcut=lambda x: None if x.graph.is_plain else gamma(x + 1))
+beta = define("beta", sp.beta, lambda y, a, b: (
+    y * (digamma(a) - digamma(a + b)), y * (digamma(b) - digamma(a + b)),
+), [(0.3, 4.2), (200.0, 300.0)], **REAL)
+binomial = define("binomial", sp.binomial, lambda y, n, k: (
+    y * (digamma(n + 1) - digamma(n - k + 1)), y * (digamma(n - k + 1) - digamma(k + 1)),
+), [(7.5, 2.2), (300.0, 120.0)], **REAL)
+lowergamma = define("lowergamma", sp.lowergamma, _by_last(lambda a, x: x ** (a - 1) * exp(-x)),
+                    [(2.5, 1.3)], **REAL)
+uppergamma = define("uppergamma", sp.uppergamma, _by_last(lambda a, x: -x ** (a - 1) * exp(-x)),
+                    [(2.5, 1.3)], **REAL)
+besselj = define("besselj", sp.besselj, _by_last(
+    lambda v, x: (besselj(v - 1, x) - besselj(v + 1, x)) / 2), [(0, 1.3), (2.5, 9.0)], **ORDER)
+bessely = define("bessely", sp.bessely, _by_last(
+    lambda v, x: (bessely(v - 1, x) - bessely(v + 1, x)) / 2), [(0, 1.3), (2.5, 9.0)], **ORDER)
+besseli = define("besseli", sp.besseli, _by_last(
+    lambda v, x: (besseli(v - 1, x) + besseli(v + 1, x)) / 2), [(0, 1.3), (2.5, 9.0)], **ORDER)
+besselk = define("besselk", sp.besselk, _by_last(
+    lambda v, x: -(besselk(v - 1, x) + besselk(v + 1, x)) / 2), [(0, 1.3), (2.5, 9.0)], **ORDER)
+airyai = define("airyai", sp.airyai, lambda y, x: (airyaiprime(x),), [-3.0, 1.3])
+airybi = define("airybi", sp.airybi, lambda y, x: (airybiprime(x),), [-3.0, 1.3])
+airyaiprime = define("airyaiprime", sp.airyaiprime, lambda y, x: (x * airyai(x),), [-3.0, 1.3])
+airybiprime = define("airybiprime", sp.airybiprime, lambda y, x: (x * airybi(x),), [-3.0, 1.3])
+lambertw = define("lambertw", sp.LambertW, lambda y, x: (_lambert_slope(y, x),), [1e-9, -0.3, 50.0],
+                  **REAL)
+lambertw_lower = define("lambertw_lower", lambda x: sp.LambertW(x, -1),
+                        lambda y, x: (y / (1 + y) / x,), [-0.3, -1e-9], **REAL)
+elliptic_k = define("elliptic_k", sp.elliptic_k, lambda y, m: (
+    (elliptic_e(m) / (1 - m) - y) / (2 * m) if m.graph.is_plain else elliptic_k_slope(1, m),
+), [1e-9, 0.7, -3.0], **REAL)
+elliptic_e = define("elliptic_e", sp.elliptic_e, lambda y, m: (
+    (y - elliptic_k(m)) / (2 * m) if m.graph.is_plain else elliptic_e_slope(1, m),
+), [1e-9, 0.7, -3.0], **REAL)
+elliptic_k_slope = define("elliptic_k_slope", None, _elliptic(lambda: elliptic_k_slope), [])
+elliptic_e_slope = define("elliptic_e_slope", None, _elliptic(lambda: elliptic_e_slope), [])
+ei = define("Ei", sp.Ei, lambda y, x: (exp(x) / x,), [-2.0, 1.3], **CUT)
+si = define("Si", sp.Si, lambda y, x: (sinc(x),), [1e-9, 7.0], **ODD, **REAL)
+ci = define("Ci", sp.Ci, lambda y, x: (cos(x) / x,), [0.3, 7.0], **REAL)
+shi = define("Shi", sp.Shi, lambda y, x: (
+    sinh(x) / x if x.graph.is_plain else real(sinc(x * sp.I)),), [1e-9, 7.0], **ODD, **REAL)
+chi = define("Chi", sp.Chi, lambda y, x: (cosh(x) / x,), [0.3, 7.0], **REAL)
+expint = define("expint", sp.expint, _by_last(lambda n, x: -expint(n - 1, x)), [(3, 1.3)], **REAL)
+
+# Orthogonal polynomials whose degree is not a literal. SymPy writes the others out itself.
+
+jacobi = define("jacobi", sp.jacobi, _by_last(lambda n, a, b, x: _lowered(
+    n, (n + a + b + 1) / 2 * jacobi(n - 1, a + 1, b + 1, x))), [(4, 0.5, 1.5, 0.3)], **REAL)
+gegenbauer = define("gegenbauer", sp.gegenbauer, _by_last(lambda n, a, x: _lowered(
+    n, 2 * a * gegenbauer(n - 1, a + 1, x))), [(4, 1.5, 0.3)], **REAL)
+chebyshevt = define("chebyshevt", sp.chebyshevt, _by_last(lambda n, x: _lowered(
+    n, n * chebyshevu(n - 1, x))), [(4, 0.3), (1, 1.0)], **REAL)
+chebyshevu = define("chebyshevu", sp.chebyshevu, _by_last(lambda n, x: _lowered(
+    n, 2 * gegenbauer(n - 1, 2, x))), [(4, 0.3), (3, 1.0)], **REAL)
+legendre = define("legendre", sp.legendre, _by_last(lambda n, x: _lowered(
+    n, gegenbauer(n - 1, 3 * HALF, x))), [(4, 0.3), (3, 1.0)], **REAL)
+hermite = define("hermite", sp.hermite, _by_last(lambda n, x: _lowered(
+    n, 2 * n * hermite(n - 1, x))), [(4, 0.3)], **REAL)
+hermite_prob = define("hermite_prob", sp.hermite_prob, _by_last(lambda n, x: _lowered(
+    n, n * hermite_prob(n - 1, x))), [(4, 0.3)], **REAL)
+laguerre = define("laguerre", sp.laguerre, _by_last(lambda n, x: _lowered(
+    n, -assoc_laguerre(n - 1, 1, x))), [(4, 0.3)], **REAL)
+assoc_laguerre = define("assoc_laguerre", sp.assoc_laguerre, _by_last(lambda n, a, x: _lowered(
+    n, -assoc_laguerre(n - 1, a + 1, x))), [(4, 1.5, 0.3)], **REAL)
+assoc_legendre = define("assoc_legendre", sp.assoc_legendre, _by_last(lambda n, m, x: (
+    (n + 1) * x * assoc_legendre(n, m, x) - (n - m + 1) * assoc_legendre(n + 1, m, x)
+) / one_minus_square(x)), [(4, 2, 0.3)], **REAL)

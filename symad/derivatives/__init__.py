@@ -1,0 +1,1 @@
+"""Forward and reverse mode over the graph, both from one table of partials."""

@@ -1,0 +1,134 @@
+"""Readers of symbols, numbers, sums, products and powers."""
+
+import math
+from collections.abc import Sequence
+
+import sympy
+from mpmath.libmp import to_float
+
+from ..algebra import stable, table
+from ..algebra.graph import Edge
+from .translate import Reading, Translator, reads
+
+_NUMBERS = (sympy.Number, sympy.NumberSymbol, type(sympy.I), type(sympy.zoo))
+
+
+@reads(sympy.Symbol, sympy.Idx)
+def _symbol(t: Translator, node: sympy.Basic) -> Edge:
+    return t.named[node] if node in t.named else t.variable(node)
+
+
+@reads(*_NUMBERS)
+def _number(t: Translator, node: sympy.Expr) -> Edge:
+    if not t.graph.is_plain:
+        if node.is_Float:
+            return t.graph.number(to_float(node._mpf_, rnd="n"))
+        if node.is_Rational and abs(node.p).bit_length() < 1000:
+            return node.p / node.q, 0
+    return t.graph.number(node)
+
+
+def is_constant(t: Translator, nodes: Sequence[sympy.Basic], edges: Sequence[Edge]) -> bool:
+    """Return whether a kernel should have SymPy work this out, with more than double precision."""
+    if t.graph.is_plain or any(n and t.graph.nodes[n][0] != "constant" for _, n in edges):
+        return False
+    return all(node.is_number for node in nodes)
+
+
+@reads(sympy.Add)
+def _add(t: Translator, node: sympy.Add) -> Reading:
+    terms = yield from t.numbers(node.args)
+    if is_constant(t, node.args, terms):
+        return t.graph.number(node)
+    return t.graph.add(terms) if t.graph.is_plain else stable.add(t.graph, terms)
+
+
+@reads(sympy.Mul)
+def _mul(t: Translator, node: sympy.Mul) -> Reading:
+    if t.graph.is_plain:
+        return t.graph.product((yield from t.numbers(node.args)), [1] * len(node.args))
+    return (yield from _product(t, node, node.args))
+
+
+@reads(sympy.Pow)
+def _pow(t: Translator, node: sympy.Pow) -> Reading:
+    graph = t.graph
+    if not graph.is_plain and (node.exp.is_Integer or _is_negative(node.exp)):
+        return (yield from _product(t, node, [node]))
+    base, exponent = yield from t.numbers(node.args)
+    if graph.is_plain:
+        return graph.power(base, exponent)
+    if is_constant(t, node.args, (base, exponent)):
+        return graph.number(node)
+    return stable.power(graph, base, exponent)
+
+
+def _is_negative(exponent: sympy.Expr) -> bool:
+    return bool(exponent.is_Rational and exponent.p < 0 and exponent.q == 2)
+
+
+def _product(t: Translator, node: sympy.Expr, factors: Sequence[sympy.Expr]) -> Reading:
+    """SymPy writes x/y as x*y**-1, and x/3 as (1/3)*x. This finds the divisions again."""
+    graph = t.graph
+    bases: list[sympy.Expr] = []
+    exponents: list[int] = []
+    roots = {}
+    for factor in factors:
+        exponent = 1
+        if factor.is_Pow:
+            base, power = factor.args
+            if power.is_Integer:
+                factor, exponent = base, power.p
+            elif _is_negative(power):
+                roots[len(bases)] = -power.p / 2
+                factor, exponent = base, -1
+        elif factor.is_Rational and factor.q != 1 and max(abs(factor.p), factor.q) < 2**53:
+            bases.append(sympy.Integer(factor.q))
+            exponents.append(-1)
+            factor = sympy.Integer(factor.p)
+        bases.append(factor)
+        exponents.append(exponent)
+    edges = yield from t.numbers(bases)
+    if is_constant(t, bases, edges):
+        return graph.number(node)
+    for position, (c, n) in enumerate(edges):
+        # Extreme, infinite or underflowed, as a double.
+        if not 1e-13 < abs(c) < 1e13 if not n else graph.nodes[n][2] is sympy.oo:
+            if exponents[position] == 1 and bases[position].is_number:
+                _rescale(t, bases[position], position, edges, exponents)
+                break
+    for position, power in roots.items():
+        edges[position] = stable.power(graph, edges[position], (power, 0))
+    return stable.product(graph, edges, exponents)
+
+
+def _rescale(
+    t: Translator, number: sympy.Expr, position: int, edges: list[Edge], exponents: list[int]
+) -> None:
+    """Keep an extreme coefficient from overflowing or underflowing on its own."""
+    graph = t.graph
+    if not (number.is_real and number.is_nonzero):
+        return
+    number = number.evalf(30)
+    logarithm = float(sympy.log(abs(number)))
+    for other, (c, n) in enumerate(edges):
+        op, args, _ = graph.nodes[n]
+        # SymPy turns exp(x - 1000.0) into 5.08e-435*exp(x). Such a coefficient goes back inside.
+        if op == "exp" and exponents[other] == 1:
+            moved = round(logarithm, 6)
+            if abs(moved - logarithm) > 4 * math.ulp(logarithm):
+                if abs(logarithm) < 230:
+                    return
+                moved = round(logarithm)
+            edges[other] = graph.mul((c, 0), graph.apply(table.exp, graph.add([args[0], (moved, 0)])))
+            edges[position] = graph.number(number / sympy.exp(sympy.Float(moved, 30)))
+            return
+    count = math.ceil(abs(logarithm) / 690)
+    if 1 < count < 20:
+        # As nodes, so that they are applied one after another and never multiplied together.
+        piece = abs(number) ** sympy.Rational(1, count)
+        scale = sympy.Float(2, 30) ** int(sympy.log(piece, 2))
+        edges[position] = (1, graph.node("constant", (), number / scale ** (count - 1), False))
+        for _ in range(count - 1):
+            edges.append((1, graph.node("constant", (), scale, False)))
+            exponents.append(1)

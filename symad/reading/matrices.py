@@ -1,0 +1,175 @@
+"""Readers of matrix expressions. A matrix is a two-dimensional NumPy array of edges."""
+
+from collections.abc import Iterable
+from functools import reduce
+from itertools import combinations
+
+import numpy as np
+import sympy
+from sympy.matrices.expressions import DotProduct
+from sympy.matrices.expressions.matexpr import MatrixElement
+from sympy.matrices.expressions.slice import MatrixSlice
+from sympy.codegen.matrix_nodes import MatrixSolve
+
+from ..algebra import table
+from ..algebra.graph import ONE, ZERO, Edge, Graph, negate
+from ..errors import InputValueError, OutOfRangeError, UnsupportedError
+from ..trees import describe
+from .model import flatten, matrix_shape
+from .translate import Reading, Translator, reads
+
+# Up to this size a determinant is a sum of minors, whose slopes hold at singular matrices too.
+_MOST_MINORS = 5
+_MOST_COMPLEX_MINORS = 12
+
+
+def matrix(edges: Iterable[Edge], rows: int, columns: int) -> np.ndarray:
+    return np.fromiter(edges, object, rows * columns).reshape(rows, columns)
+
+
+def _identity(size: int) -> np.ndarray:
+    return matrix((ONE if i == j else ZERO for i in range(size) for j in range(size)), size, size)
+
+
+def _multiply(graph: Graph, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    entries = (graph.add(list(map(graph.mul, row, column))) for row in a for column in b.T)
+    return matrix(entries, len(a), b.shape[1])
+
+
+def _solve(graph: Graph, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    factor = graph.factor(a)
+    return matrix((x for column in b.T for x in graph.solve(factor, column)), *b.T.shape).T
+
+
+def _each(function: object, *operands: np.ndarray) -> np.ndarray:
+    return np.frompyfunc(function, len(operands), 1)(*operands)  # type: ignore[call-overload]
+
+
+@reads(sympy.MatrixBase, sympy.ImmutableDenseMatrix, sympy.ImmutableSparseMatrix)
+def _explicit(t: Translator, node: sympy.MatrixBase) -> Reading:
+    return matrix((yield from t.numbers(node.flat())), *node.shape)
+
+
+@reads(sympy.MatrixSymbol)
+def _symbol(t: Translator, node: sympy.MatrixSymbol) -> np.ndarray:
+    if node in t.named:
+        return t.named[node]
+    return matrix(map(t.variable, flatten(node, node.name)[1]), *map(int, node.shape))
+
+
+@reads(sympy.MatrixExpr)
+def _other(t: Translator, node: sympy.MatrixExpr) -> Reading:
+    matrix_shape(node)
+    explicit = node.as_explicit()
+    if any(isinstance(entry, MatrixElement) and entry.parent is node for entry in explicit):
+        raise UnsupportedError(f"Unsupported matrix expression {type(node).__name__}.")
+    return (yield [explicit])[0]
+
+
+@reads(MatrixElement)
+def _element(t: Translator, node: MatrixElement) -> Reading:
+    if not (node.i.is_Integer and node.j.is_Integer):
+        raise UnsupportedError(
+            f"{describe(node)} has a symbolic index. Use an IndexedBase for data that is summed over."
+        )
+    if not (0 <= node.i < node.parent.rows and 0 <= node.j < node.parent.cols):
+        raise OutOfRangeError(f"{describe(node)} is outside the shape {node.parent.shape}.")
+    return (yield [node.parent])[0][int(node.i), int(node.j)]
+
+
+@reads(MatrixSlice)
+def _slice(t: Translator, node: MatrixSlice) -> Reading:
+    rows, columns = (slice(*map(int, part)) for part in (node.rowslice, node.colslice))
+    return (yield [node.parent])[0][rows, columns]
+
+
+@reads(sympy.Transpose, sympy.Adjoint)
+def _transpose(t: Translator, node: sympy.MatrixExpr) -> Reading:
+    turned = (yield node.args)[0].T
+    if isinstance(node, sympy.Transpose):
+        return turned
+    return _each(lambda entry: t.graph.apply(table.conjugate, entry), turned)
+
+
+@reads(sympy.MatAdd)
+def _add(t: Translator, node: sympy.MatAdd) -> Reading:
+    return reduce(lambda a, b: _each(lambda *pair: t.graph.add(pair), a, b), (yield node.args))
+
+
+@reads(sympy.HadamardProduct)
+def _hadamard(t: Translator, node: sympy.HadamardProduct) -> Reading:
+    return reduce(lambda a, b: _each(t.graph.mul, a, b), (yield node.args))
+
+
+@reads(sympy.BlockMatrix)
+def _blocks(t: Translator, node: sympy.BlockMatrix) -> Reading:
+    blocks, width = (yield node.blocks.flat()), node.blocks.cols
+    return np.block([blocks[start : start + width] for start in range(0, len(blocks), width)])
+
+
+@reads(sympy.MatMul)
+def _product(t: Translator, node: sympy.MatMul) -> Reading:
+    """Multiply from the right, so that an inverse is a solve with what follows it."""
+    graph = t.graph
+    factors = [arg for arg in node.args if arg.is_Matrix]
+    scalars = yield from t.numbers([arg for arg in node.args if not arg.is_Matrix])
+    (result,) = yield factors[-1:]
+    for factor in factors[-2::-1]:
+        is_inverse = isinstance(factor, sympy.MatPow) and factor.exp == -1
+        (left,) = yield [factor.base if is_inverse else factor]
+        result = (_solve if is_inverse else _multiply)(graph, left, result)
+    scale = graph.product(scalars, [1] * len(scalars))
+    return _each(lambda entry: graph.mul(scale, entry), result)
+
+
+@reads(sympy.MatPow)
+def _power(t: Translator, node: sympy.MatPow) -> Reading:
+    if not node.exp.is_Integer:
+        raise UnsupportedError(f"{describe(node)} is a matrix to a power that is not an integer.")
+    (base,) = yield [node.base]
+    result = _identity(len(base))
+    if node.exp < 0:
+        base = _solve(t.graph, base, result)
+    for bit in f"{abs(int(node.exp)):b}":
+        result = _multiply(t.graph, result, result)
+        result = _multiply(t.graph, result, base) if bit == "1" else result
+    return result
+
+
+@reads(MatrixSolve)
+def _matrix_solve(t: Translator, node: MatrixSolve) -> Reading:
+    a, b = yield [node.matrix, node.vector]
+    if not len(a) == len(b) == a.shape[1]:
+        raise InputValueError(f"MatrixSolve needs a square system, not {a.shape} with {b.shape}.")
+    return _solve(t.graph, a, b)
+
+
+@reads(sympy.Trace)
+def _trace(t: Translator, node: sympy.Trace) -> Reading:
+    return t.graph.add(list((yield node.args)[0].diagonal()))
+
+
+@reads(DotProduct)
+def _dot(t: Translator, node: DotProduct) -> Reading:
+    a, b = yield node.args
+    return _multiply(t.graph, a.reshape(1, -1), b.reshape(-1, 1))[0, 0]
+
+
+@reads(sympy.Determinant)
+def _determinant(t: Translator, node: sympy.Determinant) -> Reading:
+    graph, (rows,) = t.graph, (yield node.args)
+    is_complex = graph.any_complex(rows.flat)
+    if len(rows) > _MOST_MINORS and not is_complex:
+        return 1, graph.node("det", (graph.factor(rows),))
+    if len(rows) > _MOST_COMPLEX_MINORS:
+        raise UnsupportedError(f"A complex determinant has at most {_MOST_COMPLEX_MINORS} rows.")
+    minors: dict[tuple[int, ...], Edge] = {(): ONE}
+    for count, row in enumerate(rows[::-1], 1):
+        minors = {
+            columns: graph.add([
+                graph.mul(negate(row[j]) if k % 2 else row[j], minors[columns[:k] + columns[k + 1 :]])
+                for k, j in enumerate(columns)
+            ])
+            for columns in combinations(range(len(rows)), count)
+        }  # fmt: skip
+    return next(iter(minors.values()))
