@@ -2,7 +2,6 @@
 
 import ctypes
 import re
-import sys
 from collections.abc import Callable
 from functools import cache
 
@@ -26,16 +25,15 @@ def lanewise(scalar: Callable[..., Value]) -> Callable[..., Value]:
 
 
 @cache
-def _libm_address(name: str) -> int:
+def libm_address(name: str) -> int:
     # The interpreter itself is linked with libm.
-    process = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
-    return ctypes.cast(process[name], ctypes.c_void_p).value or 0
+    return ctypes.cast(ctypes.CDLL(None)[name], ctypes.c_void_p).value or 0
 
 
 def libm(name: str, *operands: Value) -> Value:
     """Apply libm's function `name` to one lane after another."""
     builder = operands[0].builder
-    address = _libm_address(name)
+    address = libm_address(name)
     return builder.each_lane(lambda *x: builder.external(name, address, DOUBLE, *x), *operands)
 
 

@@ -1,0 +1,35 @@
+"""erf and erfc."""
+
+from ..builder import Value, fma, select
+from .arithmetic import at_most, copysign, polynomial
+from .coefficients import ERF, ERF_TAIL, ERFC, SQRT_PI
+from .exponential import exp2_within_limit, exp_of_pair
+from .exponents import scale
+from .pairs import Pair, exact_product, exact_sum, ordered_sum, quotient
+
+
+def _split_polynomial(x: Value, coefficients: tuple[float, ...]) -> Value:
+    """Add the constant term last, so that the sum is rounded only once at its size."""
+    return fma(x, polynomial(x, coefficients[1:]), coefficients[0])
+
+
+def erf(x: Value) -> Value:
+    near = fma(x, polynomial(x * x, ERF), x)
+    # From 6 on, the result rounds to 1.
+    far = 1.0 - exp2_within_limit(_split_polynomial(at_most(abs(x), 6.0) - 1.0, ERF_TAIL))
+    return select(abs(x) < 1.0, near, copysign(far, x))
+
+
+def erfc(x: Value) -> Value:
+    start = exact_sum(-x, 1.0)
+    near = start.high + fma(-x, polynomial(x * x, ERF), start.low)
+    # From 27.3 on, the result rounds to 0.
+    a = at_most(abs(x), 27.5)
+    gaussian, k = exp_of_pair(exact_product(-a, a))
+    v = (a - 0.75) / (a + 3.0)
+    line = exact_product(a, SQRT_PI[0])
+    total = ordered_sum(line.high, _split_polynomial(v, ERFC))
+    denominator = Pair(total.high, total.low + fma(a, SQRT_PI[1], line.low))
+    ratio = quotient(gaussian.normalised(), denominator)
+    far = scale(ratio.high + ratio.low, k)
+    return select(abs(x) < 0.75, near, select(x < 0.0, 2.0 - far, far))

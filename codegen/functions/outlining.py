@@ -1,0 +1,29 @@
+"""Keep long or rarely run code out of line, so that a module holds it once."""
+
+from collections.abc import Callable
+from functools import wraps
+
+from ..builder import DOUBLE, Value, select
+
+
+def outlined(body: Callable[..., Value]) -> Callable[..., Value]:
+    """Make `body`, a function of doubles with a name of its own, a function of the module."""
+
+    @wraps(body)
+    def call(*operands: Value) -> Value:
+        builder, width = operands[0].builder, operands[0].width
+        name = f"{body.__module__}.{body.__name__}.{width}"
+        function = builder.module.functions.get(name)
+        if function is None:
+            function = builder.module.function(name, DOUBLE, [DOUBLE] * len(operands), width)
+            function.finish(body(*function.parameters))
+        return builder.call(function, *operands)
+
+    return call
+
+
+def except_where(
+    rare: Value, usual: Value, other: Callable[..., Value], *operands: object
+) -> Value:
+    """Return `other(*operands)` in the `rare` lanes, and do not run it if there are none."""
+    return usual.builder.amend(rare.any(), usual, lambda: select(rare, other(*operands), usual))

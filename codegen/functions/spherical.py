@@ -1,0 +1,45 @@
+"""j_k(x) / x**k, for the spherical Bessel function j_k: sinc and what its derivatives need."""
+
+import math
+import re
+import struct
+
+from ..builder import Value, fma, select
+from .arithmetic import polynomial
+from .outlining import outlined
+from .trigonometric import cos, sin, sinc
+
+# The highest order that may be given at run time. A constant order may be any.
+_MAX_ORDER = 16
+
+
+def spherical(k: Value, x: Value) -> Value:
+    constant = re.search(r"0x(\w{16})", k.name)
+    if constant is None:
+        return _of_any_order(k, x)
+    order = int(struct.unpack(">d", bytes.fromhex(constant[1]))[0])
+    return _of_order(order, x, sin(x), cos(x)) if order else sinc(x)
+
+
+@outlined
+def _of_any_order(k: Value, x: Value) -> Value:
+    sine, cosine = sin(x), cos(x)
+    result = select(k.eq(0.0), sinc(x), math.nan)
+    for order in range(1, _MAX_ORDER + 1):
+        result = select(k.eq(order), _of_order(order, x, sine, cosine), result)
+    return result
+
+
+def _of_order(order: int, x: Value, sine: Value, cosine: Value) -> Value:
+    # The recurrence cancels for small x, and the series for large x. They are as good here.
+    limit = 1.5 + 0.75 * order
+    series = [1 / math.prod(range(1, 2 * order + 2, 2))]
+    while abs(series[-1]) * limit ** (2 * len(series) - 2) > 2.0**-53 * series[0]:
+        n = len(series)
+        series.append(series[-1] / (-2 * n * (2 * order + 2 * n + 1)))
+    inverse = 1.0 / x
+    previous, current = cosine, sine * inverse
+    for n in range(order):
+        previous, current = current, fma(current, 2.0 * n + 1, -previous) * (inverse * inverse)
+    far = select(abs(x).eq(math.inf), 0.0, current)
+    return select(abs(x) < limit, polynomial(x * x, series), far)
