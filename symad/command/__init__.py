@@ -1,0 +1,1 @@
+"""The `symad` command: a typed formula in, its checked derivatives out."""
