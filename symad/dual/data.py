@@ -1,0 +1,95 @@
+"""Arrays that expressions index: data arrays, matrix symbols, and loose elements such as a[3]."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputValueError, OutOfRangeError
+from . import plain
+from .lanes import Lanes, uniform
+from .number import primal
+from .plain import Context, Number
+from .rules import is_whole
+
+Index = tuple[Any, ...]  # an int, or lanes of them, for each axis
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """An array whose elements are made when they are read, so that a large one costs nothing."""
+
+    name: str
+    shape: tuple[int, ...] | None  # None for loose elements
+    fetch: Callable[[Index], Number]
+
+    @classmethod
+    def of_array(cls, name: str, array: np.ndarray, context: Context) -> Data:
+        """Wrap an array of doubles."""
+
+        def fetch(index: Index) -> Number:
+            value = array[tuple(i if type(i) is int else np.asarray(i) for i in index)]
+            return value.view(Lanes) if value.ndim else plain.convert(value.item(), context)
+
+        return cls(name, array.shape, fetch)
+
+    @classmethod
+    def of_elements(
+        cls, name: str, elements: Mapping[Index, Number], shape: tuple[int, ...] | None = None
+    ) -> Data:
+        def fetch(index: Index) -> Number:
+            index = tuple(map(uniform, index))
+            if index not in elements:
+                raise OutOfRangeError(
+                    f"{name}{list(index)} has no value. Give one for it, or for all of {name}."
+                )
+            return elements[index]
+
+        return cls(name, shape, fetch)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape or ())
+
+    def index(self, numbers: Sequence[Number]) -> Index:
+        """Return `numbers` as an index, which must lie inside the array."""
+        if self.shape is not None and len(numbers) != len(self.shape):
+            raise InputValueError(
+                f"{self.name} has shape {self.shape}, but is used with {len(numbers)} indices. "
+                "Pass an array with one axis for each index."
+            )
+        index = []
+        for axis, i in enumerate(map(primal, numbers)):
+            if not is_whole(i) or (self.shape is not None and not 0 <= i.real < self.shape[axis]):
+                shown = plain.convert(i[0] if isinstance(i, Lanes) else i, None)
+                raise OutOfRangeError(
+                    f"index {shown:g} is outside axis {axis} of {self.name}, whose shape is "
+                    f"{self.shape}. Indices are whole numbers from 0: check the limits and lengths."
+                )
+            index.append(i.real.astype(np.int64) if isinstance(i, Lanes) else int(i.real))
+        return tuple(index)
+
+    def flatten(self, index: Index) -> Any:
+        """Return the row-major position of `index`."""
+        position = 0
+        for i, length in zip(index, self.shape or (), strict=True):
+            position = position * length + i
+        return position
+
+    def at(self, position: Any) -> Number:
+        """Return the element at a row-major position."""
+        index = []
+        for length in reversed(self.shape or ()):
+            position, i = divmod(position, length)
+            index.append(i)
+        return self.fetch(tuple(reversed(index)))
+
+    def changed(self, change: Callable[[Index, Number], Number]) -> Data:
+        return replace(self, fetch=lambda index: change(index, self.fetch(index)))
+
+    def changed_at(self, where: Index, change: Callable[[Number], Number]) -> Data:
+        return self.changed(lambda index, x: change(x) if index == where else x)

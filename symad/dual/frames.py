@@ -1,0 +1,159 @@
+"""The state of an evaluation: what variables stand for, and what is already known."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import sympy
+from sympy.concrete.expr_with_limits import ExprWithLimits
+from sympy.core.function import AppliedUndef
+from sympy.matrices.expressions.matexpr import MatrixElement
+
+from ..composition import Call, CallResult
+from . import plain
+from .data import Data
+from .plain import Context, Number
+from .tags import Scope
+
+# A task yields the tasks whose results it needs, so that depth never reaches Python's stack.
+Task = Generator[Any, Any, Any]
+
+NAMES = (sympy.Symbol, sympy.Idx, sympy.IndexedBase, sympy.MatrixSymbol)
+
+
+def run(task: Task) -> Any:
+    stack, result, error = [task], None, None
+    while stack:
+        try:
+            needed = stack[-1].send(result) if error is None else stack[-1].throw(error)
+        except StopIteration as stop:
+            stack.pop()
+            result, error = stop.value, None
+        except Exception as raised:
+            stack.pop()
+            if not stack:
+                raise
+            # A traceback through every waiting task would be as long as the tree is deep.
+            error = raised if error is not raised else raised.with_traceback(None)
+        else:
+            stack.append(needed)
+            result, error = None, None
+    return result
+
+
+@dataclass(eq=False)
+class Job:
+    """What all the frames of one evaluation share."""
+
+    context: Context
+    terms_left: float = float("inf")  # how many more terms of Sums and Products may be taken
+    trees: dict[object, Tree] = field(default_factory=dict)
+
+    def number(self, x: Number) -> Number:
+        return plain.convert(x, self.context)
+
+
+class Tree:
+    """What holds for one model at every point. A step's symbol stands for its expression."""
+
+    def __init__(self, steps: Iterable[tuple[sympy.Basic, sympy.Basic]] = ()) -> None:
+        self.steps = dict(steps)
+        self.rewritten: dict[int, tuple[sympy.Basic, sympy.Basic]] = {}
+        self._uses: dict[sympy.Basic, dict[int, tuple[object, bool]]] = {}
+
+    def uses(self, root: Any, name: sympy.Basic) -> bool:
+        """Return whether `name` is free in `root`."""
+        known = self._uses.setdefault(name, {})
+        stack = [root]
+        while id(root) not in known:
+            node = stack.pop()
+            if id(node) in known:
+                continue
+            if type(node) is type(name) and node == name:
+                known[id(node)] = node, True
+                continue
+            parts = self._parts(node, name)
+            if waiting := [part for part in parts if id(part) not in known]:
+                stack += [node, *waiting]
+            else:
+                known[id(node)] = node, any(known[id(part)][1] for part in parts)
+        return known[id(root)][1]
+
+    def _parts(self, node: Any, name: sympy.Basic) -> list[Any]:
+        """Return the parts of `node` in which `name` is not bound."""
+        if isinstance(node, NAMES):
+            return [self.steps[node]] if node in self.steps else []
+        if isinstance(node, CallResult):
+            return [node.call]
+        if isinstance(node, Call):
+            return node.expressions
+        if isinstance(node, ExprWithLimits):
+            parts = []
+            for index, *limits in reversed(node.args[1:]):
+                parts += limits
+                if index == name:
+                    return parts
+            return [*parts, node.args[0]]
+        if isinstance(node, sympy.Subs) and isinstance(name, NAMES) and name in node.args[1]:
+            return [node.args[2]]
+        return list(getattr(node, "_args", ()))
+
+
+@dataclass(eq=False)
+class Frame:
+    """The outermost bindings, or those that a Sum, Subs or Derivative makes for its body."""
+
+    job: Job
+    tree: Tree
+    bindings: dict[Any, Any]
+    lanes: int = 0  # how many terms of an enclosing Sum are taken at once
+    parent: Frame | None = None
+    names: tuple[sympy.Basic, ...] = ()  # what stands for something else in the parent
+    perturbed: tuple[sympy.Basic, Scope] | None = None
+    known: dict[int, tuple[object, Any]] = field(default_factory=dict)
+
+    @classmethod
+    def outermost(cls, job: Job, tree: Tree, values: Mapping[Any, Any], lanes: int = 0) -> Frame:
+        """Bind `values`, with loose elements gathered into their arrays."""
+        bindings, arrays = {}, {}  # type: ignore[var-annotated]
+        for variable, value in values.items():
+            if (element := as_element(variable)) and all(i.is_Integer for i in element[1]):
+                arrays.setdefault(element[0], {})[tuple(map(int, element[1]))] = value
+            else:
+                bindings[variable] = value
+        for array, elements in arrays.items():
+            bindings[array] = Data.of_elements(array.name, elements)
+        return cls(job, tree, bindings, lanes)
+
+    def child(self, bindings: dict[Any, Any], lanes: int = 0) -> Frame:
+        names = tuple(map(name_of, bindings))
+        return Frame(self.job, self.tree, bindings, lanes or self.lanes, self, names)
+
+    def home(self, node: Any) -> Frame:
+        """Return the outermost frame in which `node` has the value that it has here."""
+        frame = self
+        while frame.parent and not any(self.tree.uses(node, name) for name in frame.names):
+            frame = frame.parent
+        return frame
+
+
+def as_element(node: Any) -> tuple[Any, tuple[sympy.Expr, ...]] | None:
+    """Return the array and indices of `a[i]` or `M[i, j]`, and None for anything else."""
+    is_element = isinstance(node, sympy.Indexed | MatrixElement) and isinstance(node.args[0], NAMES)
+    return (node.args[0], node.args[1:]) if is_element else None
+
+
+def as_function(node: Any) -> AppliedUndef | None:
+    """Return `q(t)` for itself and its derivatives by t, and None for anything else."""
+    by = []
+    while isinstance(node, sympy.Derivative):
+        node, by = node.expr, by + [variable for variable, _ in node.variable_count]
+    return node if isinstance(node, AppliedUndef) and all(v in node.args for v in by) else None
+
+
+def name_of(variable: Any) -> Any:
+    """Return what an expression must contain to depend on `variable`."""
+    element = as_element(variable)
+    return element[0] if element else as_function(variable) or variable

@@ -1,0 +1,82 @@
+"""Functions with corners and jumps, and their agreed slopes there."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from .elementary import atan2, hypot
+from .number import (
+    Dual,
+    Kink,
+    comparison,
+    constant,
+    divide,
+    imag,
+    is_complex,
+    layer,
+    multiply,
+    primal,
+    real,
+    total,
+    with_primal,
+)
+from .plain import Number, function
+from .rules import Formula, is_nan, rule, step
+
+
+def _rounding(precise: str, double: Formula) -> Formula:
+    value = function(precise, double)
+    return step(lambda x: value(x.real) + 1j * value(x.imag) if is_complex(x) else value(x))
+
+
+floor = _rounding("floor", np.floor)
+ceiling = _rounding("ceil", np.ceil)
+nearest = _rounding("nint", np.rint)
+_real_sign = step(function("sign", np.sign, takes_huge=True))
+_real_abs = rule(abs, lambda y, x: _real_sign(x))
+quotient = step(function(lambda mp, a, b: mp.floor(a / b), np.floor_divide, real_only="Mod"))
+mod = rule(
+    function(lambda mp, a, b: a % b, np.mod, real_only="Mod"),
+    lambda y, a, b: constant(1, y),
+    lambda y, a, b: -quotient(a, b),
+)
+
+
+def absolute(x: Number) -> Number:
+    if isinstance(x, Dual) and x == 0:
+        flat = multiply(real(x), 0.0) + 0.0
+        kink = layer(flat.value, flat.tangent, flat._scope, Kink)
+        kink.operand = x
+        return kink
+    return hypot(real(x), imag(x)) if is_complex(x) else _real_abs(x)
+
+
+def sign(x: Number) -> Number:
+    if not is_complex(x):
+        return _real_sign(x)
+    return primal(x) if x == 0 else divide(x, absolute(x))
+
+
+def argument(x: Number) -> Number:
+    return atan2(imag(x), real(x) if is_complex(x) else primal(x))
+
+
+def heaviside(x: Number, at_zero: Number = 0.5) -> Number:
+    return at_zero if x == 0 else (_real_sign(real(x)) + 1) / 2
+
+
+def extreme(beats: Callable[[Number, Number], bool]) -> Formula:
+    """Return Max or Min, which share their slope evenly among ties."""
+    beats = comparison(beats)
+
+    def call(*args: Number) -> Number:
+        if any(map(is_nan, args)):
+            return total(args) * math.nan
+        best = args[0]
+        for x in args[1:]:
+            best = x if beats(x, best) else best
+        ties = [x for x in args if not beats(best, x)]
+        return best if len(ties) == 1 else with_primal(total(ties) / len(ties), primal(best))
+
+    return call

@@ -1,0 +1,38 @@
+"""Many terms of a Sum at once, behind code that is written for one number.
+
+Where lanes disagree on an `if`, the Sum that made them evaluates the two groups separately. So no
+branch runs on a lane that does not take it, and formulas need no masks.
+"""
+
+from typing import Any
+
+import numpy as np
+
+
+class Diverged(Exception):
+    """Asks the Sum to part its lanes by `mask`, or, without one, to take them one at a time."""
+
+    def __init__(self, mask: np.ndarray | None = None) -> None:
+        self.mask = mask
+
+
+class Lanes(np.ndarray):
+    """One number for each term. Unlike an ndarray, it counts as a scalar."""
+
+    def __bool__(self) -> bool:
+        mask = np.asarray(self, dtype=bool)
+        count = np.count_nonzero(mask)
+        if 0 < count < mask.size:
+            raise Diverged(mask)
+        return bool(count)
+
+
+def uniform(x: Any) -> Any:
+    """Return the one real number that all lanes hold. None of them may be NaN."""
+    if not isinstance(x, Lanes):
+        return x
+    values = np.asarray(x)
+    low, high = values.min().item(), values.max().item()
+    if low != high:
+        raise Diverged(values <= low + (high - low) // 2)
+    return low
