@@ -13,6 +13,9 @@ from dataclasses import dataclass, field
 
 DOUBLE, INT, BOOL, POINTER = "double", "i64", "i1", "ptr"
 _SUFFIXES = {DOUBLE: "f64", "float": "f32", POINTER: "p0"}
+# With this flag and `nonlazybind`, outside calls go through the global offset table. They must:
+# llvmlite's memory manager reserves no room for PLT stubs, and aborts when it meets one.
+_FLAGS = '!llvm.module.flags = !{!0}\n!0 = !{i32 7, !"RtLibUseGOT", i32 1}\n'
 
 
 def _operator(real: str, integer: str, *, swap: bool = False) -> Callable[[Value, Operand], Value]:
@@ -125,8 +128,12 @@ class Value:
         text = f"getelementptr {element}, {self}, {offset}"
         return self.builder.pure(text, POINTER, max(self.width, offset.width))
 
-    def load(self, kind: str = INT, width: int = 1) -> Value:
-        return self.builder.effect(f"load {type_name(kind, width)}, {self}, align 1", kind, width)
+    def load(self, kind: str = INT, width: int = 1, *, is_constant: bool = False) -> Value:
+        """Read memory. If it `is_constant` throughout the function, it is read only once."""
+        text = f"load {type_name(kind, width)}, {self}, align 1"
+        if is_constant:
+            return self.builder.pure(text + ", !invariant.load !{}", kind, width)
+        return self.builder.effect(text, kind, width)
 
     def store(self, value: Operand) -> None:
         stored = self.builder.value(value, DOUBLE if isinstance(value, float) else INT)
@@ -168,13 +175,15 @@ class Module:
     declarations: dict[str, str] = field(default_factory=dict)
     externals: dict[str, int] = field(default_factory=dict)
 
-    def function(self, name: str, result: str, parameters: Sequence[str], width: int = 1) -> Builder:
+    def function(
+        self, name: str, result: str, parameters: Sequence[str], width: int = 1
+    ) -> Builder:
         """Start a function. Its doubles, in parameters and result, are `width` lanes wide."""
         builder = self.functions[name] = Builder(self, name, result, parameters, width)
         return builder
 
     def __str__(self) -> str:
-        return "\n".join([*map(str, self.functions.values()), *self.declarations.values(), ""])
+        return "\n".join([*map(str, self.functions.values()), *self.declarations.values(), _FLAGS])
 
 
 @dataclass
@@ -208,7 +217,8 @@ class Builder:
         parameters = ", ".join(map(str, self.parameters))
         body = "\n  ".join([*self._allocations, *self._lines])
         # Without the attribute, LLVM splits 512-bit vectors on CPUs that it thinks prefer 256.
-        head = f'define {result} @{self.name}({parameters}) nounwind "min-legal-vector-width"="512"'
+        attributes = 'nounwind "min-legal-vector-width"="512"'
+        head = f"define dso_local {result} @{self.name}({parameters}) {attributes}"
         return f"{head} {{\nentry:\n  {body}\n}}\n"
 
     def fresh(self, prefix: str) -> str:
@@ -236,6 +246,9 @@ class Builder:
     def statement(self, text: str) -> None:
         self._lines.append(text)
 
+    def statement_first(self, text: str) -> None:
+        self._allocations.append(text)
+
     def effect(self, text: str, kind: str, width: int = 1) -> Value:
         value = Value(self, self.fresh("%v"), kind, width)
         self._lines.append(f"{value.name} = {text}")
@@ -250,13 +263,13 @@ class Builder:
     def allocate(self, count: int, kind: str = INT, width: int = 1) -> Value:
         """Return stack memory that lasts as long as the call."""
         name = self.fresh("%m")
-        self._allocations.append(f"{name} = alloca {type_name(kind, width)}, i64 {count}, align 64")
+        self.statement_first(f"{name} = alloca {type_name(kind, width)}, i64 {count}, align 64")
         return Value(self, name, POINTER)
 
     def declare(self, name: str, result: str, operands: Sequence[Value]) -> str:
         """Declare an outside function, and return the text of a call to it."""
         types = ", ".join(x.type for x in operands)
-        self.module.declarations[name] = f"declare {result} @{name}({types}) nounwind"
+        self.module.declarations[name] = f"declare {result} @{name}({types}) nounwind nonlazybind"
         return f"call {result} @{name}({', '.join(map(str, operands))})"
 
     def intrinsic(self, name: str, like: Value, *operands: Value) -> Value:
@@ -293,16 +306,16 @@ class Builder:
         self.block = label
 
     def jump(self, label: str) -> None:
-        self.statement(f"br label %{label}")
+        if not (self._lines and self._lines[-1].startswith(("ret ", "br "))):
+            self.statement(f"br label %{label}")
 
     def finish(self, value: Operand | None = None) -> None:
         """Return from the function."""
         self.statement("ret void" if value is None else f"ret {self.value(value, self.result)}")
 
     def finish_if(self, condition: Value, value: Operand | None = None) -> None:
-        with self.when(condition):
+        with self.when(condition, rare=True):
             self.finish(value)
-            self.start(self.fresh("unreachable"))
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -357,6 +370,23 @@ class Builder:
         self.jump(head)
         self.start(after)
         loop.carried = phis[1:]
+
+    @contextmanager
+    def forever(self) -> Iterator[Callable[[Value], None]]:
+        """Repeat the body, which gets a function that leaves the loop if a condition holds."""
+        head, after = self.fresh("head"), self.fresh("after")
+
+        def stop_if(condition: Value) -> None:
+            onward = self.fresh("onward")
+            self.statement(f"br {condition}, label %{after}, label %{onward}")
+            self.start(onward)
+
+        self.jump(head)
+        self.start(head)
+        with self.scope():
+            yield stop_if
+        self.jump(head)
+        self.start(after)
 
     def each_lane(self, scalar: Callable[..., Value], *operands: Value) -> Value:
         """Apply a function of scalars that gives a double to one lane after another."""

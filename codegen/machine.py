@@ -17,7 +17,9 @@ LOCK = threading.RLock()
 atexit.register(LOCK.acquire)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK._at_fork_reinit  # type: ignore[attr-defined]
+        before=LOCK.acquire,
+        after_in_parent=LOCK.release,
+        after_in_child=LOCK._at_fork_reinit,  # type: ignore[attr-defined]
     )
 
 # Engines whose code is no longer reachable. The garbage collector can run in the middle of a call
@@ -64,7 +66,11 @@ _compiler = cache(_new_machine)
 
 def _emit(module: Module, target: Target, level: int, *, as_text: bool) -> bytes | str:
     # A context of its own, since LLVM keeps every constant for as long as the context lives.
-    with LOCK, llvm.create_context() as context, llvm.parse_assembly(str(module), context) as parsed:
+    with (
+        LOCK,
+        llvm.create_context() as context,
+        llvm.parse_assembly(str(module), context) as parsed,
+    ):
         parsed.triple = target.triple
         parsed.verify()
         machine = _compiler(target, level)

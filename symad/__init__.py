@@ -1,0 +1,18 @@
+"""Differentiate SymPy models: clean closed forms, and native kernels checked by dual numbers."""
+
+from . import dual
+from .errors import CheckError, SymadError
+from .forms import canonical, diff
+from .function import Function, join
+from .threads import set_num_threads
+
+__all__ = [
+    "CheckError",
+    "Function",
+    "SymadError",
+    "canonical",
+    "diff",
+    "dual",
+    "join",
+    "set_num_threads",
+]

@@ -7,6 +7,7 @@ calls grows. The methods that need to see the operands are given here.
 from __future__ import annotations
 
 import itertools
+import math
 import weakref
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy
 
-from .definition import Definition
+from .definition import Definition, shaped
+from .errors import UnsupportedError
 from .trees import postorder, replace
 
 if TYPE_CHECKING:
@@ -54,12 +56,28 @@ class Call:
         return [e for part in self.operands for e in (part if isinstance(part, tuple) else [part])]
 
     def map(self, change: Callable[[sympy.Expr], sympy.Expr]) -> Call:
-        changed = (tuple(map(change, p)) if isinstance(p, tuple) else change(p) for p in self.operands)
+        changed = (
+            tuple(map(change, p)) if isinstance(p, tuple) else change(p) for p in self.operands
+        )
         return Call.of(self.function, tuple(changed))
 
     def entry(self, result: int, entry: int) -> CallResult:
         is_complex = self.function.results[result].is_complex
         return (CallResult if is_complex else RealCallResult)(self, result, entry)
+
+    def value(self) -> Any:
+        """Return what the call stands for, in the containers that `expr` would use."""
+        values = []
+        for k, result in enumerate(self.function.results):
+            if result.scatters is not None:
+                raise UnsupportedError(
+                    "A derivative by a whole data array cannot be called on SymPy expressions. "
+                    "Compose the Functions first, and differentiate the result."
+                )
+            flat = range(math.prod(result.shape))
+            entries = [self.entry(k, i) if i in result.entries else sympy.S.Zero for i in flat]
+            values.append(shaped(entries, result.shape))
+        return tuple(values) if self.definition.is_tuple else values[0]
 
     def __reduce__(self) -> tuple:
         return Call.of, (self.function, self.operands)

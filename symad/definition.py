@@ -3,9 +3,11 @@
 Kernels, closed forms, checks and pickles are all made from a definition, which never changes.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
+import numpy as np
 import sympy
 
 # A length is a SymPy expression where it is read from data arrays.
@@ -37,6 +39,19 @@ class Argument:
     array: sympy.IndexedBase | None = None
     matrix: sympy.MatrixSymbol | None = None  # its elements are `variables`
     is_seed: bool = False  # a tangent or a cotangent
+
+    def as_given(self) -> object:
+        """Return this argument as the constructor of a Function takes it."""
+        if self.array is not None or self.matrix is not None:
+            return self.matrix if self.array is None else self.array
+        return np.fromiter(self.variables, object).reshape(self.shape).tolist()
+
+
+def shaped(entries: Sequence[sympy.Expr], shape: Shape) -> Any:
+    """Return flat entries as an expression, a Matrix or an Array. A vector is a column."""
+    if len(shape) > 2:
+        return sympy.ImmutableDenseNDimArray(entries, shape)
+    return sympy.Matrix(*(*shape, 1)[:2], entries) if shape else entries[0]
 
 
 @dataclass(frozen=True, eq=False)

@@ -91,7 +91,9 @@ class FormGraph(Graph):
 
     def _is_open(self, number: int, op: str) -> bool:
         name, args, _ = self.nodes[number]
-        return name == op and len(args) <= self.flatten and number not in self.sealed
+        return name == op and (
+            len(args) == 1 or (len(args) <= self.flatten and number not in self.sealed)
+        )
 
     def add(self, terms: Sequence[Edge]) -> Edge:
         collected: dict[int, Any] = {}
@@ -127,7 +129,7 @@ class FormGraph(Graph):
             if c != 1:
                 scales.append(c**exponent if exponent >= 0 else _ratio(1, c**-exponent))
             _, args, inner = self.nodes[n]
-            if self._is_open(n, "mul") or (len(args) == 1 and self.nodes[n][0] == "mul"):
+            if self._is_open(n, "mul"):
                 pending += [(arg, exponent * e) for arg, e in zip(args, inner, strict=True)]
             elif n:
                 powers[1, n] = powers.get((1, n), 0) + exponent

@@ -59,6 +59,7 @@ class Graph(ABC):
         # Selects whose other side is zero, as (condition, value).
         self.gates: dict[int, tuple[Edge, Edge]] = {}
         self.sealed: set[int] = set()
+        self.index_names: dict[int, sympy.Basic] = {}  # by level
         self._open: list[frozenset[int]] = [frozenset()]
 
     def fork(self) -> Self:

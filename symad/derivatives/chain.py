@@ -64,7 +64,9 @@ class Chain:
             sums.append(graph.select(condition, graph.add(values), graph.add(otherwise or [])))
             if otherwise and self.is_gated([*values, *otherwise]):
                 live = graph.both(condition, self.anywhere(values))
-                condition = graph.either(live, graph.both(negate(condition), self.anywhere(otherwise)))
+                condition = graph.either(
+                    live, graph.both(negate(condition), self.anywhere(otherwise))
+                )
             elif otherwise:
                 condition = TRUE
             anywhere = graph.either(anywhere, condition)

@@ -89,7 +89,9 @@ def _of_reduction(chain: Chain, number: int, known: Mapping[int, Tangents]) -> T
     graph = chain.graph
     index, (c, body) = graph.nodes[number][1]
     weight = graph.mul((c, 0), body_weight(graph, number))
-    return {j: chain.sum_over(index, chain.times(weight, t)) for j, t in known.get(body, {}).items()}
+    return {
+        j: chain.sum_over(index, chain.times(weight, t)) for j, t in known.get(body, {}).items()
+    }
 
 
 def _of_factor(chain: Chain, number: int, known: Mapping[int, Tangents]) -> Tangents:

@@ -43,7 +43,11 @@ class Reverse:
     """Sweeps over one set of outputs."""
 
     def __init__(
-        self, graph: Graph, outputs: Sequence[Edge], variables: Iterable[int], arrays: Collection = ()
+        self,
+        graph: Graph,
+        outputs: Sequence[Edge],
+        variables: Iterable[int],
+        arrays: Collection = (),
     ) -> None:
         self.graph, self.outputs, self.chain = graph, outputs, Chain(graph)
         self.active = active_nodes(graph, graph.reach(outputs), variables, arrays)
@@ -147,7 +151,9 @@ class Reverse:
         if index[1] not in taken:
             return replace(scatter, loops=loops)
         fresh = graph.index(*graph.nodes[index[1]][1], level=len(graph.nodes))
-        edges = graph.copy_from(graph, [*loops, *scatter.position, scatter.value], {index[1]: fresh})
+        edges = graph.copy_from(
+            graph, [*loops, *scatter.position, scatter.value], {index[1]: fresh}
+        )
         return Scatter(tuple(edges[: len(loops)]), tuple(edges[len(loops) : -1]), edges[-1])
 
     def _of_solve(

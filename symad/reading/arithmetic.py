@@ -120,7 +120,9 @@ def _rescale(
                 if abs(logarithm) < 230:
                     return
                 moved = round(logarithm)
-            edges[other] = graph.mul((c, 0), graph.apply(table.exp, graph.add([args[0], (moved, 0)])))
+            edges[other] = graph.mul(
+                (c, 0), graph.apply(table.exp, graph.add([args[0], (moved, 0)]))
+            )
             edges[position] = graph.number(number / sympy.exp(sympy.Float(moved, 30)))
             return
     count = math.ceil(abs(logarithm) / 690)

@@ -49,7 +49,11 @@ def _substitute(t: Translator, body: Edge, values: dict[sympy.Basic, Edge]) -> E
     bindings = {t.variable(variable)[1]: value for variable, value in values.items()}
     for number in graph.reach([body]):
         op, _, data = graph.nodes[number]
-        if op != "variable" or number in bindings or not isinstance(data, sympy.Function | sympy.Derivative):
+        if (
+            op != "variable"
+            or number in bindings
+            or not isinstance(data, sympy.Function | sympy.Derivative)
+        ):
             continue
         # q(t) at another time than t is no longer the variable q(t).
         moved = [symbol for symbol in values if symbol in data.free_symbols]
@@ -99,6 +103,7 @@ def _reduction(t: Translator, node: sympy.Sum | sympy.Product) -> Reading:
     edge, (variable,) = yield from _read_bound(t, body, [variable])
     levels = [graph.nodes[n][2] for n in graph.reach([edge]) if graph.nodes[n][0] == "index"]
     index = graph.index(*limits, level=max(levels, default=0) + 1)
+    graph.index_names.setdefault(max(levels, default=0) + 1, variable)
     return graph.reduce("sum" if is_sum else "prod", index, _substitute(t, edge, {variable: index}))
 
 
@@ -140,7 +145,9 @@ def differentiate(t: Translator, edge: Edge, counts: Sequence[tuple[sympy.Expr, 
             seeds = {t.variable(variable)[1]: {0: ONE}}
             for number in graph.reach([edge]):
                 op, _, data = graph.nodes[number]
-                is_dynamic = op == "variable" and isinstance(data, sympy.Function | sympy.Derivative)
+                is_dynamic = op == "variable" and isinstance(
+                    data, sympy.Function | sympy.Derivative
+                )
                 if is_dynamic and variable in data.free_symbols:
                     seeds[number] = {0: t.variable(data.diff(variable))}
             edge = forward(graph, [edge], seeds)[0].get(0, ZERO)
@@ -167,7 +174,7 @@ def _call(t: Translator, node: CallResult) -> Reading:
     """Copy the callee's graph in, with its variables replaced by the operands."""
     graph, call = t.graph, node.call
     if call not in t.calls:
-        source, results = call.function.built_like(graph)
+        source, results, _ = call.function.plain if graph.is_plain else call.function.built
         bindings, arrays = {}, {}
         for argument, operand in zip(call.definition.arguments, call.operands, strict=True):
             if argument.array is not None:
@@ -187,6 +194,8 @@ def _call(t: Translator, node: CallResult) -> Reading:
                     edge = (1, graph.node("complex", (edge,), None, True))
                 if number := source.numbers.get(("variable", (), variable)):
                     bindings[number] = edge
-        copied = iter(graph.copy_from(source, [e for r in results for e in r.edges()], bindings, arrays))
+        copied = iter(
+            graph.copy_from(source, [e for r in results for e in r.edges()], bindings, arrays)
+        )
         t.calls[call] = [result.with_edges(copied).entries for result in results]
     return graph.seal(t.calls[call][node.result].get(node.entry, ZERO))

@@ -18,9 +18,7 @@ def length_symbols(
     arguments: Sequence[Argument],
 ) -> Iterator[tuple[sympy.Symbol, Argument, int, sympy.Expr, sympy.Expr]]:
     """Yield (n, argument, axis, a, b) for the first length `a*n + b` that gives each symbol."""
-    known = {v for argument in arguments for v in argument.variables} if any(
-        argument.array is not None for argument in arguments
-    ) else set()  # fmt: skip
+    known: set[sympy.Basic] = set()
     axes = [(a, k, n) for a in arguments for k, n in enumerate(a.shape) if not isinstance(n, int)]
     for argument, axis, length in sorted(axes, key=lambda item: not item[2].is_Symbol):
         unknown = length.free_symbols - known
@@ -38,13 +36,25 @@ def length_symbols(
         yield symbol, argument, axis, scale, offset
 
 
-def build_model(graph: Graph, model: Model) -> list[Result]:
-    t = Translator(graph, model.arguments)
-    # First, so that the order of the arguments is the order of operands.
-    bound = {t.variable(v)[1] for argument in model.arguments for v in argument.variables}
-    for symbol, argument, axis, scale, offset in length_symbols(model.arguments):
+def translator(graph: Graph, arguments: Sequence[Argument]) -> Translator:
+    """Return a translator that knows which symbols are the lengths of data arrays."""
+    t = Translator(graph, arguments)
+    for symbol, argument, axis, scale, offset in length_symbols(arguments):
         multiple = graph.add([graph.length(argument.array, axis), graph.number(-offset)])
         t.named[symbol] = graph.product([multiple, graph.number(scale)], [1, -1])
+    return t
+
+
+def build_model(graph: Graph, model: Model) -> list[Result]:
+    t = translator(graph, model.arguments)
+    # First, so that the order of the arguments is the order of operands.
+    bound = {t.variable(v)[1] for argument in model.arguments for v in argument.variables}
+    for symbol in t.named:
+        if ("variable", (), symbol) in graph.numbers:
+            raise InputValueError(
+                f"{symbol} is read from the length of a data array, so it cannot be an argument "
+                "too. Take it out of the arguments."
+            )
     for target, value in model.steps:
         if ("variable", (), target) in graph.numbers:
             raise InputValueError(f"{target} is used before its step. Put the steps in order.")
@@ -102,5 +112,6 @@ def _refuse(unbound: list[sympy.Expr], model: Model) -> None:
     raise InputValueError(
         f"The expression uses symbols that are not arguments: {text}. Add them to the arguments, "
         "or fix their values with `expr.subs(...)`."
-        + " A length is read from a data array that is declared with shape=(n,)." * has_arrays
+        + " A length is read from a data array that is declared with shape=(n,)."
+        * has_arrays
     )

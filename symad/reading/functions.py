@@ -32,8 +32,9 @@ SYNONYMS: dict[type, Callable[..., sympy.Expr]] = {
     cfunctions.Sqrt: lambda x: sympy.Pow(x, sympy.S.Half, evaluate=False),
     cfunctions.fma: lambda a, b, c: sympy.Add(sympy.Mul(a, b, evaluate=False), c, evaluate=False),
     cfunctions.isnan: lambda x: sympy.Ne(x, x, evaluate=False),
-    numpy_nodes.logaddexp2: lambda a, b: sympy.log(2) ** -1
-    * numpy_nodes.logaddexp(a * sympy.log(2), b * sympy.log(2)),
+    numpy_nodes.logaddexp2: lambda a, b: (
+        sympy.log(2) ** -1 * numpy_nodes.logaddexp(a * sympy.log(2), b * sympy.log(2))
+    ),
 }
 _REWRITE_TARGETS = (sympy.exp, sympy.Piecewise, sympy.log, sympy.gamma, sympy.erf, sympy.sin)
 _MORE_TARGETS = (sympy.cos, sympy.tanh, sympy.Pow, sympy.sqrt, sympy.Abs, sympy.Add, "tractable")
@@ -79,7 +80,9 @@ def _undefined(t: Translator, node: sympy.Expr) -> Reading:
 def _unknown(t: Translator, node: sympy.Basic) -> Reading:
     """Let a class that the table lacks rewrite itself. Its operands are hidden meanwhile."""
     if not isinstance(node, sympy.Expr):
-        raise InputTypeError(f"{describe(node)} is a {type(node).__name__}, not a scalar expression.")
+        raise InputTypeError(
+            f"{describe(node)} is a {type(node).__name__}, not a scalar expression."
+        )
     hidden = {
         sympy.Dummy(real=True if arg.is_real is not False else None): arg
         for arg in node.args
@@ -100,7 +103,9 @@ def _unknown(t: Translator, node: sympy.Basic) -> Reading:
         if isinstance(node, AppliedUndef)
         else "Write it with supported functions, or give its class a `doit` method that does."
     )
-    raise UnsupportedError(f"Unsupported function {node.func.__name__} in {describe(node)}. {advice}")
+    raise UnsupportedError(
+        f"Unsupported function {node.func.__name__} in {describe(node)}. {advice}"
+    )
 
 
 def _rewritings(node: sympy.Expr) -> Reading:
@@ -178,7 +183,9 @@ def _piecewise(t: Translator, node: sympy.Piecewise) -> Reading:
 
 @reads(sympy.KroneckerDelta)
 def _delta(t: Translator, node: sympy.KroneckerDelta) -> Reading:
-    return t.graph.select(t.graph.compare("equal", *(yield from t.numbers(node.args[:2]))), ONE, ZERO)
+    return t.graph.select(
+        t.graph.compare("equal", *(yield from t.numbers(node.args[:2]))), ONE, ZERO
+    )
 
 
 def supported_classes() -> list[type]:

@@ -38,10 +38,14 @@ def flatten(item: Any, what: str) -> tuple[tuple[int, ...], list]:
         shape = tuple(map(int, item.shape))
         if isinstance(item, sympy.MatrixBase):
             return matrix_shape(item), item.flat()
-        return shape, list(item.flat) if isinstance(item, np.ndarray) else sympy.flatten(item.tolist())
+        return shape, list(item.flat) if isinstance(item, np.ndarray) else sympy.flatten(
+            item.tolist()
+        )
     if isinstance(item, sympy.MatrixExpr):
         shape = matrix_shape(item)
-        return shape, [MatrixElement(item, i, j) for i in range(item.rows) for j in range(item.cols)]
+        return shape, [
+            MatrixElement(item, i, j) for i in range(item.rows) for j in range(item.cols)
+        ]
     if not isinstance(item, _SEQUENCES):
         return (), [item]
     pieces = [flatten(piece, what) for piece in item]

@@ -1,0 +1,126 @@
+"""A program that Python can call. It starts on the quick tier, and is optimised once it is hot."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .builder import Module
+from .functions import FUNCTIONS
+from .kernels import batch_kernel, point_kernel
+from .machine import LOCK, Code, Target, host
+from .program import Program
+from .runtime import interpreter
+from .runtime.entry import make_entry
+from .runtime.layout import NO_MEMORY, Plan
+
+# Rough costs in nanoseconds. They decide when to compile and how to cut a batch, never a result.
+_INTERPRET = 2.5
+_COMPILE_FIXED, _COMPILE_EACH = 2_000_000, 40_000
+_CALL = 100
+_LOOP = 100_000
+# Compile once this share of what it costs has been spent: a function that is called a few
+# thousand times is usually about to be called far more often.
+_PATIENCE = 0.05
+_NEVER = 1 << 62
+_DTYPES = np.dtype(float), np.dtype(complex)
+
+
+class Executable:
+    """`arrays` describes each data array's port, and `fail` makes the error for a fault."""
+
+    def __init__(
+        self,
+        program: Program,
+        arrays: dict[int, tuple[str, tuple[bool, ...]]],
+        fail: Callable[[int], Exception],
+        target: Target | None = None,
+    ) -> None:
+        self.program, self.arrays, self._fail = program, arrays, fail
+        self.target = target or host()
+        self._code: list[Code] = []  # every tier, as another thread may still be running an old one
+        self._batch_kernels: dict[bytes, int] = {}
+        self._is_optimised = False
+        counts = Counter([instruction[0] for instruction in program.code])
+        routines = {op: count for op, count in counts.items() if op in FUNCTIONS}
+        self._routine_cost = sum(FUNCTIONS[op].cost * count for op, count in routines.items())
+        self._size = len(program.code) + sum(math.prod(port.shape) for port in program.results) // 4
+        self._has_data = bool(arrays or program.accumulators or program.faults or "index" in counts)
+        self._has_loops = "index" in counts
+        compile_time = _COMPILE_FIXED + _COMPILE_EACH * (
+            len(program.code) + 10 * sum(routines.values())
+        )
+        self._budget = int(_PATIENCE * compile_time)
+        self._plan = self._make_plan()
+        if self._has_data:
+            self._compile(None)
+        elif interpreter.can_run(set(counts)):
+            sizes = [math.prod(port.shape) * (1 + port.is_complex) for port in program.results]
+            self._plan[Plan.POINT], self._tape = interpreter.record(program, set(counts), sizes)
+            self._plan[Plan.POINT_DATA] = self._tape.buffer_info()[0]
+        else:
+            self._plan[Plan.POINT] = self._load(self.point_module(), "point", level=0)
+
+    def _make_plan(self) -> np.ndarray:
+        program, ports, words = self.program, [], 0
+        every_port = [*program.arguments, *program.results]
+        self._shapes = np.array([n for port in every_port for n in port.shape], np.int64)
+        lengths = self._shapes.__array_interface__["data"][0]
+        for shape, is_complex in every_port:
+            size, dtype = math.prod(shape), _DTYPES[is_complex]
+            ports += [len(shape), lengths, size, dtype.itemsize, id(dtype), words]
+            lengths += 8 * len(shape)
+            words += size * (1 + is_complex)
+        cost = int(_CALL + _INTERPRET * self._size + self._routine_cost)
+        width = _NEVER if self._has_data else self.batch_width
+        argument_words = sum(math.prod(p.shape) * (1 + p.is_complex) for p in program.arguments)
+        counts = [len(program.arguments), len(program.results), argument_words, words]
+        return np.array([*counts, 0, 0, cost, width, self._budget, self._budget, *ports], np.int64)
+
+    @property
+    def batch_width(self) -> int:
+        return self.target.width
+
+    def point_module(self) -> Module:
+        module = self.target.module()
+        point_kernel(module, self.program, self.target.width, self.arrays)
+        return module
+
+    def add_batch_kernel(self, module: Module, layouts: Sequence[int]) -> Module:
+        if not self._has_data:
+            batch_kernel(module, self.program, self.batch_width, layouts)
+        return module
+
+    def entry(self, fallback: Callable[..., Any], is_tuple: bool) -> Callable[..., Any]:
+        """Return a built-in that runs the program, and passes on what it does not understand."""
+        hooks = self._batch_kernels, self._compile, self._raise
+        return make_entry(self._plan, bool(is_tuple), fallback, *hooks)
+
+    def optimise(self) -> int:
+        """Compile for single points now, and for a batch when it comes. Return the point kernel."""
+        self._budget = self._plan[Plan.BATCH_BUDGET] = 0
+        self._compile(None)
+        return int(self._plan[Plan.POINT])
+
+    def _load(self, module: Module, name: str, level: int = 2) -> int:
+        self._code.append(code := Code(module, self.target, level))
+        return code.addresses[name]
+
+    def _compile(self, layouts: bytes | None) -> None:
+        plan = self._plan
+        with LOCK:
+            if layouts is None:
+                if not self._is_optimised:
+                    plan[Plan.POINT] = self._load(self.point_module(), "point")
+                    self._is_optimised = True
+                plan[Plan.POINT_BUDGET] = _NEVER
+            elif layouts not in self._batch_kernels:
+                module = self.add_batch_kernel(self.target.module(), layouts)
+                self._batch_kernels[layouts] = self._load(module, "batch")
+                plan[Plan.BATCH_BUDGET] = self._budget
+            plan[Plan.COST] = 1 + self._size // 5 + self._routine_cost + _LOOP * self._has_loops
+
+    def _raise(self, status: int) -> None:
+        raise MemoryError if status == NO_MEMORY else self._fail(status - 1)

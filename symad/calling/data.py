@@ -1,0 +1,67 @@
+"""Data arrays: read their lengths, and describe their layout to the kernel."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import sympy
+
+from ..definition import Argument, Shape, is_complex
+from ..errors import InputValueError
+from ..reading.build import length_symbols
+from .values import COMPLEX, REAL, numeric, refuse_complex
+
+# Types that a kernel reads in place.
+_REAL_TYPES = frozenset(map(np.dtype, "dfbBhHiIlLqQ?"))
+
+
+def read_array(argument: Argument, value: Any) -> np.ndarray:
+    array = numeric(value, argument.name)
+    if array.ndim != len(argument.shape):
+        raise InputValueError(
+            f"The data array {argument.name} needs {len(argument.shape)} "
+            f"{'axis' if len(argument.shape) == 1 else 'axes'}, but its value has shape {array.shape}."
+        )
+    if is_complex(argument.array):
+        return np.asarray(array, COMPLEX)
+    if array.dtype.kind == "c":
+        raise refuse_complex(argument.name, "IndexedBase")
+    return array if array.dtype in _REAL_TYPES else array.astype(REAL)
+
+
+def layout(array: np.ndarray) -> tuple[str, tuple[bool, ...]]:
+    """Return what a kernel is specialised on. It does not depend on the lengths."""
+    if array.flags.c_contiguous:
+        return array.dtype.char, (False,) * (array.ndim - 1) + (True,)
+    return array.dtype.char, tuple(stride == array.itemsize for stride in array.strides)
+
+
+class Lengths:
+    """Works out the symbols in the arrays' declared shapes, and from them the results' shapes."""
+
+    def __init__(self, arrays: Sequence[Argument], results: Sequence[Shape]) -> None:
+        self.arrays, self.results = arrays, results
+        self.resolve = lru_cache(maxsize=64)(self._resolve)
+
+    def _resolve(
+        self, shapes: tuple[tuple[int, ...], ...]
+    ) -> tuple[dict[sympy.Symbol, int], list[tuple[int, ...]]]:
+        actual = dict(zip(self.arrays, shapes, strict=True))
+        lengths, sources = {}, {}
+        for symbol, argument, axis, scale, offset in length_symbols(self.arrays):
+            lengths[symbol] = int((actual[argument][axis] - offset) / scale)
+            sources[symbol] = f"{argument.name} gives {symbol} = {lengths[symbol]}"
+
+        def evaluate(shape: Shape) -> tuple[int, ...]:
+            return tuple(n if isinstance(n, int) else int(n.xreplace(lengths)) for n in shape)
+
+        for argument, shape in actual.items():
+            if shape != evaluate(argument.shape):
+                symbols = sympy.Tuple(*argument.shape).free_symbols
+                because = "".join(f"; {sources[symbol]}" for symbol in sorted(symbols, key=str))
+                raise InputValueError(
+                    f"Lengths disagree: {argument.name} has shape {shape}, but is declared "
+                    f"as {argument.shape}{because}."
+                )
+        return lengths, [evaluate(shape) for shape in self.results]

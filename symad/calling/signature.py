@@ -1,0 +1,84 @@
+"""A Function's Python signature, and calls that stand for SymPy expressions."""
+
+import keyword
+import re
+import unicodedata
+from collections.abc import Sequence
+from inspect import Parameter, Signature
+from typing import Any
+
+import numpy as np
+import sympy
+
+from ..composition import Operands
+from ..definition import Argument, is_complex
+from ..errors import InputTypeError, InputValueError
+from ..reading.model import expression, flatten
+from ..trees import describe, postorder
+
+
+def signature(arguments: Sequence[Argument]) -> Signature:
+    names = {"out": None}
+    for position, argument in enumerate(arguments):
+        name = re.sub(r"\W+", "_", unicodedata.normalize("NFKC", argument.name))
+        name = name if name == argument.name else name.strip("_")
+        name = name if name.isidentifier() else f"arg{position}"
+        while name in names or keyword.iskeyword(name):
+            name += "_"
+        names[name] = None
+    parameters = [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in list(names)[1:]]
+    return Signature([*parameters, Parameter("out", Parameter.KEYWORD_ONLY, default=None)])
+
+
+def bind(arguments: Sequence[Argument], args: tuple, kwargs: dict) -> tuple:
+    """Return one value for each argument, from values passed by position or by name."""
+    if not kwargs and len(args) == len(arguments):
+        return args
+    expected = signature(arguments)
+    try:
+        return expected.bind(*args, **kwargs).args
+    except TypeError as error:
+        names = list(expected.parameters)[:-1]
+        listed = ", ".join(names[:8]) + ", ..." * (len(names) > 8)
+        advice = " To pass variables as one array, nest them: Function([[x, y]], ...)." * (
+            len(args) == 1 and np.ndim(args[0]) > 0
+        )
+        raise InputTypeError(
+            f"This Function takes {len(names)} argument{'s' * (len(names) != 1)} ({listed}), "
+            f"but got {len(args) + len(kwargs)}: {error}.{advice}"
+        ) from None
+
+
+def is_symbolic(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.dtype.kind == "O" and any(map(is_symbolic, value.flat))
+    if isinstance(value, list | tuple | sympy.MatrixBase):
+        return any(is_symbolic(item) for item in value if type(item) is not float)
+    if isinstance(value, sympy.Basic):
+        return any(not node.args and not node.is_number for node in postorder([value]))
+    return False
+
+
+def operands(arguments: Sequence[Argument], args: Sequence[Any]) -> Operands:
+    found: list[Any] = []
+    for argument, value in zip(arguments, args, strict=True):
+        if argument.array is not None:
+            if not isinstance(value, sympy.IndexedBase) or is_complex(value) != is_complex(
+                argument.array
+            ):
+                raise InputTypeError(
+                    f"In a call on SymPy expressions, the data array {argument.name} needs an "
+                    f"IndexedBase that is real or complex as it is, not {describe(value)}."
+                )
+            found.append(value)
+            continue
+        shape, entries = flatten(value, f"The value for {argument.name}")
+        if shape != argument.shape:
+            raise InputValueError(
+                f"The value for {argument.name} has shape {shape}, but needs {argument.shape}. "
+                "A call on SymPy expressions takes no batch axes."
+            )
+        found.append(
+            tuple(expression(entry, f"The value for {argument.name}") for entry in entries)
+        )
+    return tuple(found)

@@ -1,0 +1,1 @@
+canonical = diff = None

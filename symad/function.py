@@ -1,0 +1,340 @@
+"""The one class that users work with."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
+from inspect import Signature
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import sympy
+
+from . import forms, requests
+from .algebra.kernel_graph import KernelGraph
+from .built import Built
+from .calling import signature, sparse
+from .calling.caller import Caller
+from .calling.source import c_function, source
+from .composition import Call
+from .definition import Definition, Kind
+from .derivatives.result import Result
+from .errors import InputTypeError, InputValueError, UnsupportedError
+from .reading.model import read_model
+from .trees import describe
+
+if TYPE_CHECKING:
+    from .check import Report
+
+Convention = Literal["hermitian", "jax"]
+
+
+class Function:
+    """SymPy expressions as a callable that can be differentiated, shown and checked.
+
+    `args` lists the arguments as for `sympy.lambdify`. `outputs` is an expression, a list, Matrix
+    or Array of them, or a tuple of those. `steps` are assignments that the outputs may use, as
+    `sympy.cse` gives them. Axes after an argument's own shape are batch axes.
+
+    >>> import sympy, symad
+    >>> x, y = sympy.symbols("x y")
+    >>> f = symad.Function([x, y], x**2 * y)
+    >>> f(3, 2)
+    18.0
+    >>> f([1, 2, 3], 2)
+    array([ 2.,  8., 18.])
+    """
+
+    # `__call__` is a slot that holds the native entry point, so a call runs no Python code.
+    __slots__ = ("__call__", "__dict__", "__weakref__")
+    __call__: Callable[..., Any]
+    definition: Definition
+    built: Built
+
+    def __init__(self, args: Any, outputs: Any, steps: Iterable | None = None) -> None:
+        model = read_model(args, outputs, steps)
+        self._start(model, Built.from_model(KernelGraph(), model))
+
+    def _start(self, definition: Definition, built: Built) -> Function:
+        self.definition, self.built = definition, built
+        # A weak reference leaves no cycle, so machine code is freed as soon as the Function is.
+        self.__call__ = partial(_call, weakref.ref(self), True)
+        return self
+
+    @classmethod
+    def from_built(cls, definition: Definition, built: Built) -> Function:
+        return object.__new__(cls)._start(definition, built)
+
+    @property
+    def results(self) -> Sequence[Result]:
+        return self.built.results
+
+    @cached_property
+    def plain(self) -> Built:
+        """The graph that closed forms use where this Function is called inside another."""
+        return forms.build_plain(self.definition)
+
+    @cached_property
+    def caller(self) -> Caller:
+        return Caller(self.definition, self.built)
+
+    # Derivatives
+
+    def _derive(self, kind: Kind, wrt: Any, **options: Any) -> Function:
+        definition = requests.derivative(self.definition, self.results, kind, wrt, **options)
+        return self.from_built(definition, self.built.derived(definition))
+
+    def diff(self, *variables: Any) -> Function:
+        """Return a partial derivative, of the same shape. It is spelled like `sympy.diff`.
+
+        >>> import sympy, symad
+        >>> x, y = sympy.symbols("x y")
+        >>> symad.Function([x, y], x**3 * y).diff(x, 2).expr
+        6*x*y
+        """
+        if not variables:
+            variables = tuple(v for a in self.definition.arguments for v in a.variables)
+            if len(variables) != 1:
+                raise InputValueError("Name the variable to differentiate by, as in f.diff(x).")
+        return self._derive("diff", requests.expand_orders(variables))
+
+    def gradient(self, wrt: Any = None, *, convention: Convention = "hermitian") -> Function:
+        """Return the gradient of a scalar, with shape `(n,)`, or that of a lone data array.
+
+        `wrt` is a variable, an argument or a list of them. By default it is every argument but
+        data arrays, tangents and cotangents.
+
+        >>> import sympy, symad
+        >>> x, y = sympy.symbols("x y")
+        >>> symad.Function([x, y], x**2 * y).gradient()(3, 2)
+        array([12.,  9.])
+        """
+        return self._derive("gradient", wrt, convention=convention)
+
+    def jacobian(self, wrt: Any = None, sparse: bool = False) -> Function:
+        """Return the Jacobian: this shape plus `(n,)`, or a `scipy.sparse.csc_array` if `sparse`.
+
+        >>> import sympy, symad
+        >>> x, y = sympy.symbols("x y")
+        >>> symad.Function([x, y], [x * y, x + y]).jacobian().expr
+        Matrix([
+        [y, x],
+        [1, 1]])
+        """
+        return self._derive("jacobian", wrt, sparse=sparse)
+
+    def hessian(self, wrt: Any = None, sparse: bool = False) -> Function:
+        """Return the Hessian, exactly symmetric: this shape plus `(n, n)`.
+
+        >>> import sympy, symad
+        >>> x, y = sympy.symbols("x y")
+        >>> symad.Function([x, y], x**2 * y).hessian()(3, 2).tolist()
+        [[4.0, 6.0], [6.0, 0.0]]
+        """
+        return self._derive("hessian", wrt, sparse=sparse)
+
+    def jvp(self, wrt: Any = None) -> Function:
+        """Return the Jacobian times a tangent, which follows the last argument in `wrt`.
+
+        >>> import sympy, symad
+        >>> x, y = sympy.symbols("x y")
+        >>> symad.Function([x, y], x * y).jvp()(3, 2, [1, 10])
+        32.0
+        """
+        return self._derive("jvp", wrt)
+
+    def vjp(self, wrt: Any = None, *, convention: Convention = "hermitian") -> Function:
+        """Return a cotangent times the Jacobian. The cotangent follows the last argument in `wrt`.
+
+        >>> import sympy, symad
+        >>> x, y = sympy.symbols("x y")
+        >>> symad.Function([x, y], [x * y, x]).vjp()(3, 2, [1, 10])
+        array([12.,  3.])
+        """
+        return self._derive("vjp", wrt, convention=convention)
+
+    def wirtinger(self, wrt: Any = None) -> Function:
+        """Return the pair of Jacobians by `z` and by `conjugate(z)`.
+
+        >>> import sympy, symad
+        >>> z = sympy.Symbol("z", complex=True)
+        >>> symad.Function(z, sympy.Abs(z) ** 2).wirtinger().expr
+        (Matrix([[conjugate(z)]]), Matrix([[z]]))
+        """
+        return self._derive("wirtinger", wrt)
+
+    # Closed forms
+
+    @property
+    def args(self) -> tuple:
+        """The arguments, tangents and cotangents included, as the constructor takes them.
+
+        >>> import sympy, symad
+        >>> x = sympy.Symbol("x")
+        >>> symad.Function(x, x**2).jvp().args
+        (x, [v_0])
+        """
+        return tuple(argument.as_given() for argument in self.definition.arguments)
+
+    @cached_property
+    def expr(self) -> Any:
+        """The closed form, in the user's own symbols and with canonical signs.
+
+        >>> import sympy, symad
+        >>> x = sympy.Symbol("x")
+        >>> symad.Function(x, x * sympy.exp(x)).diff(x).expr
+        (x + 1)*exp(x)
+        """
+        return forms.closed_form(self.definition, self.results)
+
+    @property
+    def steps(self) -> tuple[list[tuple[sympy.Basic, sympy.Basic]], list[sympy.Expr]]:
+        """`(assignments, results)` like `sympy.cse`, with the results flat. Linear in size.
+
+        >>> import sympy, symad
+        >>> x, y = sympy.symbols("x y")
+        >>> symad.Function([x, y], sympy.sin(x * y)).gradient().steps
+        ([(x0, cos(x*y))], [x0*y, x*x0])
+        """
+        return forms.steps(self.definition, self.results)
+
+    @property
+    def sparsity(self) -> Any:
+        """Where a matrix result can be non-zero, as a boolean `csc_array`. Nothing is evaluated.
+
+        >>> import sympy, symad
+        >>> x, y = sympy.symbols("x y")
+        >>> symad.Function([x, y], [x * y, y]).jacobian(sparse=True).sparsity.toarray().tolist()
+        [[True, True], [False, True]]
+        """
+        if self.definition.is_tuple or len(self.results[0].shape) != 2:
+            raise InputValueError("sparsity is for one result with two axes, such as a Jacobian.")
+        if self.results[0].scatters is not None:
+            raise UnsupportedError(
+                "The pattern of a derivative by a data array depends on the data. "
+                "Call it with sparse=True, and read the pattern from the result."
+            )
+        return sparse.Pattern(self.results[0]).template
+
+    def __repr__(self) -> str:
+        return forms.as_text(self.definition, self.results)
+
+    def _repr_latex_(self) -> str:
+        return forms.as_latex(self.definition, self.results)
+
+    # Native code
+
+    def source(self, language: Literal["llvm", "asm", "c"] = "llvm") -> str:
+        """Return the generated code as text: LLVM IR, this CPU's assembly, or one C99 function.
+
+        >>> import sympy, symad
+        >>> x = sympy.Symbol("x")
+        >>> "fmul" in symad.Function(x, x**2).source("llvm")
+        True
+        """
+        return source(self.caller, language)
+
+    def compile(self) -> Function:
+        """Optimise now rather than when hot, and return this Function.
+
+        >>> import sympy, symad
+        >>> x = sympy.Symbol("x")
+        >>> symad.Function(x, x**2).compile()(3)
+        9.0
+        """
+        self.caller.variant(self.caller.usual_layouts)[0].optimise()
+        return self
+
+    @cached_property
+    def cfunc(self) -> Any:
+        """A ctypes pointer to `int64_t f(const double *inputs, double *outputs)`, for Numba and C.
+
+        Arguments and results lie one after another, each in row-major order, and a complex number
+        is two doubles. It returns 0 on success. The kernel lives as long as this object does.
+
+        >>> import numpy as np, sympy, symad
+        >>> x, y = sympy.symbols("x y")
+        >>> inputs, outputs = np.array([3.0, 2.0]), np.empty(1)
+        >>> symad.Function([x, y], x * y).cfunc(inputs.ctypes.data, outputs.ctypes.data), outputs
+        (0, array([6.]))
+        """
+        return c_function(self.caller)
+
+    def check(self, *point: Any, rtol: float = 1e-9, atol: float = 1e-12) -> Report:
+        """Compare the kernel with dual numbers. Return a report, or raise `CheckError`.
+
+        >>> import sympy, symad
+        >>> x = sympy.Symbol("x")
+        >>> symad.Function(x, sympy.tanh(x)).hessian().check(0.5).ok
+        True
+        """
+        from .check import Report, compare
+
+        arguments, caller = self.definition.arguments, self.caller
+        args = list(signature.bind(arguments, point, {}))
+        arrays = dict(zip(caller.data_ports, caller.read_arrays(args), strict=True))
+        lengths, _ = caller.lengths.resolve(tuple(array.shape for array in arrays.values()))
+        values, batch = caller.read_values([0 if k in arrays else a for k, a in enumerate(args)])
+        # Checked in the way that they were asked for: a batch runs the SIMD kernel.
+        found = self.compile()(*args) if batch else self(*args)
+        results = found if self.definition.is_tuple else [found]
+        reports = []
+        for where in np.ndindex(batch):
+            at = [
+                np.asarray(arrays[k], np.result_type(arrays[k], float))
+                if k in arrays
+                else v.point(batch, where)
+                for k, v in enumerate(values)
+            ]
+            got = [r if hasattr(r, "tocsc") else np.asarray(r)[(..., *where)] for r in results]
+            reports.append(compare(self.definition, at, lengths, got, rtol, atol))
+        return Report.merge(reports)
+
+    # Protocols
+
+    @property
+    def __signature__(self) -> Signature:  # noqa: D105
+        return signature.signature(self.definition.arguments)
+
+    def __reduce__(self) -> tuple:
+        from .storage import dumps, loads
+
+        return loads, (dumps(self),)
+
+
+def _call(
+    reference: weakref.ref[Function], is_first: bool, /, *args: Any, out: Any = None, **kwargs: Any
+) -> Any:
+    """Handle the first call, and every call that the native entry point passes on."""
+    function = reference()
+    if function is None:
+        raise InputValueError("This Function no longer exists. Keep it, not only its `__call__`.")
+    arguments = function.definition.arguments
+    args = signature.bind(arguments, args, kwargs)
+    if any(map(signature.is_symbolic, args)):
+        if out is not None:
+            raise InputTypeError("`out` is for numbers, and this call has SymPy expressions.")
+        return Call.of(function, signature.operands(arguments, args)).value()
+    caller = function.caller
+    if is_first and caller.is_native:
+        fallback = partial(_call, reference, False)
+        function.__call__ = caller.variant(())[0].entry(fallback, caller.is_tuple)
+        return function(*args, out=out)
+    return caller(args, out)
+
+
+def join(*functions: Function) -> Function:
+    """Return one Function that gives the tuple of their results, and shares their work.
+
+    >>> import sympy, symad
+    >>> x = sympy.Symbol("x")
+    >>> f = symad.Function(x, x**3)
+    >>> symad.join(f, f.diff(x))(2)
+    (8.0, 12.0)
+    """
+    for function in functions or [None]:
+        if not isinstance(function, Function):
+            raise InputTypeError(f"join takes one or more Functions, not {describe(function)}.")
+    definition = requests.joined([function.definition for function in functions])
+    return Function.from_built(definition, Built.joined([function.built for function in functions]))

@@ -1,0 +1,306 @@
+"""Give each node of a graph its registers."""
+
+import math
+from collections.abc import Container, Mapping, Sequence
+from functools import reduce
+
+import sympy
+
+from ..algebra.graph import CONDITIONS, REDUCTIONS, Edge, Graph
+from ..codegen.program import Program
+from ..codegen.progress import track
+from ..errors import UnsupportedError
+from . import complex as complex_ops
+from .complex import Complex
+from .real import MOST_MULTIPLIED, RECIPES, Real, integer_power, root
+
+
+class Lowering:
+    """Real sums and products, which are most of any graph, work on bare registers for speed."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        program: Program,
+        inputs: Mapping[sympy.Basic, tuple[int, int]],
+        safe_loads: Container[int],
+    ) -> None:
+        self.graph, self.program, self.emit = graph, program, program.emit
+        # The port of each variable and data array, and a variable's first double in it.
+        self.inputs, self.safe_loads = inputs, safe_loads
+        self.registers: dict[int, int] = {0: program.constant(1.0)}
+        self.pairs: dict[int, Complex] = {}
+        # Sums and products wait until they are used: a sum may be wanted with the other sign, and
+        # a product may become part of a fused multiply-add.
+        self._sums: dict[int, list[tuple[float, int, int | None]]] = {}
+        self._products: dict[int, tuple[int, int]] = {}
+
+    def lower(self, edges: Sequence[Edge]) -> None:
+        graph, registers = self.graph, self.registers
+        for number in track(graph.reach(edges), "lowering", least=100_000):
+            op, args, data = graph.nodes[number]
+            if graph.complex and (number in graph.complex or graph.any_complex(args)):
+                value = self._complex_node(number, op, args, data)
+                if isinstance(value, Complex):
+                    self.pairs[number] = value
+                else:
+                    registers[number] = value.plain
+            elif op == "add":
+                self._prepare_sum(number, args)
+            elif op == "mul":
+                self._product(number, args, data)
+            else:
+                registers[number] = self._real_node(number, op, args, data)
+
+    def register(self, number: int) -> int:
+        known = self.registers.get(number)
+        if known is None:
+            if number in self._products:
+                known = self.emit("mul", *self._products[number])
+            else:
+                known = self._sum(number, 1)
+            self.registers[number] = known
+        return known
+
+    def value(self, edge: Edge) -> int:
+        """Return the register of a real edge, coefficient and all."""
+        c, n = edge
+        if c == 1:
+            return self.register(n)
+        if not n:
+            return self.program.constant(float(c) + 0.0)
+        if c < 0 and n in self._sums:
+            # 1 - x is +0 where x is 1, and the negative of x - 1 is not.
+            if n in self.registers and len(self._sums[n]) > 2:
+                whole = self.emit("sub", self.program.constant(0.0), self.registers[n])
+            else:
+                whole = self._sum(n, -1)
+            c = -c
+        else:
+            whole = self.register(n)
+        if abs(c) == 1:
+            return whole if c > 0 else self.emit("neg", whole)
+        return self.emit("mul", self.program.constant(c), whole)
+
+    def real(self, edge: Edge) -> Real:
+        c, n = edge
+        if c < 0 and n in self._sums:
+            return Real(self.program, self.value(edge))
+        return Real(self.program, self.value((abs(c), n)), -1 if c < 0 else 1 if c else 0)
+
+    def complex(self, edge: Edge) -> Complex:
+        if edge[1] in self.pairs:
+            return self.pairs[edge[1]] * edge[0]
+        real = self.real(edge)
+        return Complex(real, real.like(0))
+
+    def condition(self, edge: Edge) -> int:
+        c, n = edge
+        one = self.registers[0]
+        holds = self.registers[n] if n else self.emit("equal", one, one)
+        return holds if c > 0 else self.emit("not", holds)
+
+    # Real nodes
+
+    def _prepare_sum(self, number: int, args: Sequence[Edge]) -> None:
+        products = {} if self.graph.strict[number] else self._products
+        self._sums[number] = [
+            (c, *products[n]) if n in products else (c, self.register(n), None) for c, n in args
+        ]
+
+    def _sum(self, number: int, sign: int) -> int:
+        """Add terms `(coefficient, a, b)`, which mean `coefficient*a*b`, or `coefficient*a`."""
+        constant, terms = self.program.constant, self._sums[number]
+        is_strict = self.graph.strict[number]
+        signed: list[tuple[bool, int, int | None]] = []
+        scaled: dict[float, list[tuple[bool, int, int | None]]] = {}
+        for c, a, b in terms[1:] + terms[:1] if terms[0][1] == self.registers[0] else terms:
+            is_plus, size = c * sign > 0, abs(c)
+            if size == 1:
+                signed.append((is_plus, a, b))
+            elif a == self.registers[0]:
+                signed.append((is_plus, constant(size), None))
+            elif is_strict:
+                signed.append((is_plus, self.emit("mul", constant(size), a), None))
+            else:
+                scaled.setdefault(size, []).append((is_plus, a, b))
+        for size, group in scaled.items():
+            is_plus, total = self._chain(group)
+            signed.append((is_plus, constant(size), total))
+        if is_strict and not signed[0][0] and not signed[1][0]:
+            signed[0] = (True, self.emit("neg", signed[0][1]), None)
+        is_plus, total = self._chain(signed)
+        return total if is_plus else self.emit("neg", total)
+
+    def _chain(self, terms: list[tuple[bool, int, int | None]]) -> tuple[bool, int]:
+        """Return whether the total is to be taken as it is or negated, and its register."""
+        emit = self.emit
+        if terms[0][2] is not None and len(terms) <= 8:
+            terms.sort(key=lambda term: term[2] is not None)  # to start without a multiplication
+        is_plus, total, b = terms[0]
+        if b is not None:
+            total = emit("mul", total, b)
+        for adds, a, b in terms[1:]:
+            if adds == is_plus:
+                total = emit("add", total, a) if b is None else emit("fma", a, b, total)
+            elif is_plus:
+                total = emit("sub", total, a) if b is None else emit("fnma", a, b, total)
+            else:
+                is_plus, total = (
+                    True,
+                    emit("sub", a, total) if b is None else emit("fms", a, b, total),
+                )
+        return is_plus, total
+
+    def _product(self, number: int, args: Sequence[Edge], exponents: Sequence[int]) -> None:
+        program, is_strict = self.program, self.graph.strict[number]
+        base, exponent = self.value(args[-1]), exponents[-1]
+        if len(args) == 2 and exponent == 1:
+            factors = self.value(args[0]), base
+        elif len(args) == 1 and exponent == 2:
+            factors = base, base
+        else:
+            if exponent > 0:
+                result = integer_power(program, base, exponent)
+            elif len(args) == 2 or -exponent > MOST_MULTIPLIED or (is_strict and exponent > -3):
+                above = self.value(args[0]) if len(args) == 2 else self.registers[0]
+                result = self.emit("div", above, integer_power(program, base, -exponent))
+            else:
+                result = integer_power(
+                    program, self.emit("div", self.registers[0], base), -exponent
+                )
+            self.registers[number] = result
+            return
+        if is_strict:
+            self.registers[number] = self.emit("mul", *factors)
+        else:
+            self._products[number] = factors
+
+    def _real_node(self, number: int, op: str, args: Sequence[Edge], data: object) -> int:
+        emit = self.emit
+        if op == "variable":
+            return emit("input", *self.inputs[data])
+        if op == "constant":
+            return self.program.constant(float(data))  # type: ignore[arg-type]
+        if op == "length":
+            return emit("length", self.inputs[data[0]][0], data[1])  # type: ignore[index]
+        if op == "load":
+            return self._load(number, 0)
+        if op == "and":
+            return emit(op, *map(self.condition, args))
+        if op == "select":
+            (c, n), sides = args[0], [self.value(side) for side in args[1:]]
+            return emit(op, self.registers[n], *(sides if c > 0 else sides[::-1]))
+        if op in ("index", "pick"):
+            return emit(op, data, *map(self.value, args))
+        if op == "pow":
+            return self._power(number, *args)
+        if op in RECIPES:
+            return RECIPES[op](*map(self.real, args)).plain
+        return emit(op, *map(self.value, args))
+
+    def _load(self, number: int, part: int) -> int:
+        _, indices, array = self.graph.nodes[number]
+        is_safe = int(number in self.safe_loads)
+        return self.emit("load", self.inputs[array][0], part, is_safe, *map(self.value, indices))
+
+    def _power(self, number: int, base: Edge, exponent: Edge, above: Edge | None = None) -> int:
+        if not _is_half_integer(exponent):
+            operands = [base, exponent, above] if above else [base, exponent]
+            return self.emit("pow_below" if above else "pow", *map(self.value, operands))
+        x, count = self.real(base), int(2 * abs(exponent[0]))
+        if exponent[0] < 0 and not self.graph.strict[number]:
+            return integer_power(self.program, (1 / root(x)).plain, count)
+        whole = (
+            Real(self.program, integer_power(self.program, abs(x).plain, count // 2))
+            if count > 1
+            else 1
+        )
+        return (root(x) * whole if exponent[0] > 0 else 1 / (root(x) * whole)).plain
+
+    # Nodes that are complex, or have complex operands
+
+    def _complex_node(
+        self, number: int, op: str, args: Sequence[Edge], data: object
+    ) -> Complex | Real:
+        program, one = self.program, self.complex((1, 0))
+        if op == "variable":
+            port, offset = self.inputs[data]
+            return Complex(*(Real(program, self.emit("input", port, offset + k)) for k in (0, 1)))
+        if op == "load":
+            return Complex(*(Real(program, self._load(number, part)) for part in (0, 1)))
+        if op == "constant":
+            return one.turned(1)
+        if op == "select":
+            condition = Real(program, self.condition(args[0]))
+            return self.complex(args[2]).unless(condition, self.complex(args[1]))
+        if op in ("factor", "solve", "pick"):
+            return self._complex_linear(op, args, data)
+        values = [self.complex(arg) for arg in args]
+        if op == "add":
+            return reduce(Complex.__add__, values)
+        if op == "mul":
+            assert isinstance(data, tuple)
+            if len(values) == 2 and data[1] < 0:
+                return values[0] / values[1] ** -data[1]
+            return reduce(Complex.__mul__, map(Complex.__pow__, values, data))
+        if op in CONDITIONS:
+            return values[0].equals(values[1])
+        if op in REDUCTIONS:
+            return self._complex_reduction(op, values[0].re, values[1])
+        if op == "pow" and _is_half_integer(args[1]):
+            return complex_ops.sqrt(values[0]) ** int(2 * args[1][0])
+        if op == "pow":
+            return complex_ops.power(*values[:2])
+        if op == "index":
+            raise UnsupportedError("The limits of a Sum or Product must be real.")
+        return complex_ops.apply(op, values)
+
+    def _complex_reduction(self, op: str, index: Real, body: Complex) -> Complex:
+        if op == "sum":
+            return Complex(index.call(op, body.re), index.call(op, body.im))
+        # Lengths multiply and angles add.
+        size, angle = (complex_ops.apply(part, [body]) for part in ("abs", "arg"))
+        assert isinstance(size, Real) and isinstance(angle, Real)
+        total = index.call("sum", angle)
+        return Complex(total.call("cos"), total.call("sin")) * index.call("prod", size)
+
+    def _complex_linear(self, op: str, args: Sequence[Edge], data: object) -> Complex:
+        """A complex system is the real one of twice its size, with re and im in alternate rows.
+
+        A real factor with a complex right-hand side is two solves, one for each part.
+        """
+        if op == "factor":
+            size, entries = math.isqrt(len(args)), [self.complex(arg) for arg in args]
+            first, *rest = (
+                part
+                for row in range(size)
+                for is_odd in (False, True)
+                for z in entries[row * size : (row + 1) * size]
+                for part in ((z.im, z.re) if is_odd else (z.re, -z.im))
+            )
+            return self.complex((1, 0)).like(first.call(op, *rest))
+        whole = self.complex(args[0])
+        if op == "solve":
+            right = [self.complex(arg) for arg in args[1:]]
+            if args[0][1] in self.pairs:
+                return whole.like(
+                    whole.re.call(op, *(part for z in right for part in (z.re, z.im)))
+                )
+            return Complex(
+                whole.re.call(op, *(z.re for z in right)), whole.re.call(op, *(z.im for z in right))
+            )
+        assert isinstance(data, int)
+        places = (
+            [(data, whole.re), (data, whole.im)]
+            if whole.im.sign
+            else [(2 * data + k, whole.re) for k in (0, 1)]
+        )
+        return Complex(
+            *(Real(self.program, self.emit(op, k, solve.register)) for k, solve in places)
+        )
+
+
+def _is_half_integer(exponent: Edge) -> bool:
+    value, is_variable = exponent
+    return not is_variable and abs(value) < 6 and value % 1 == 0.5
