@@ -40,7 +40,8 @@ def pack(values: Sequence[Number], shape: tuple[int, ...]) -> Any:
 
 
 def elementwise(formula: Callable[..., Number], *inputs: Any) -> Any:
-    return _wrap(_as_ufunc(formula, len(inputs))(*map(_unwrap, inputs)))
+    with np.errstate(all="ignore"):
+        return _wrap(_as_ufunc(formula, len(inputs))(*map(_unwrap, inputs)))
 
 
 def apply_ufunc(ufunc: np.ufunc, method: str, inputs: tuple, options: dict[str, Any]) -> Any:
@@ -61,7 +62,8 @@ def apply_ufunc(ufunc: np.ufunc, method: str, inputs: tuple, options: dict[str, 
     # `ufunc.at` has the indices as its second input.
     operands = [x if method == "at" and i == 1 else _unwrap(x) for i, x in enumerate(inputs)]
     options.pop("dtype", None)
-    result = getattr(loop, method)(*operands, **options)
+    with np.errstate(all="ignore"):
+        result = getattr(loop, method)(*operands, **options)
     return _wrap(result) if out is None else out
 
 

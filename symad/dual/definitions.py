@@ -86,7 +86,7 @@ def read_lengths(shapes: Iterable[tuple[Any, Any]], bindings: dict[Any, Any], jo
 
 def as_declared(variable: Any, x: Any) -> Any:
     """Make the value of a complex variable or array complex, so that it leaves real domains."""
-    if not is_complex(variable):
+    if variable.is_Matrix or not is_complex(variable):
         return x
     if isinstance(x, Data):
         return x.changed(lambda _, element: as_declared(variable, element))

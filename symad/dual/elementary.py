@@ -6,7 +6,7 @@ import numpy as np
 
 from . import plain
 from .lanes import Lanes
-from .number import Dual, Kink, constant, context_of, divide, is_complex, multiply
+from .number import Dual, Kink, constant, context_of, divide, is_complex, multiply, primal
 from .plain import Number, function
 from .rules import Formula, is_whole, rule
 
@@ -104,7 +104,7 @@ def power(x: Number, p: Number) -> Number:
 
 
 def logaddexp(a: Number, b: Number) -> Number:
-    low, high = (a, b) if a < b else (b, a)
+    low, high = (a, b) if primal(a).real < primal(b).real else (b, a)
     return high if low == -math.inf else high + log1p(exp(low - high))
 
 

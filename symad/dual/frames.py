@@ -35,8 +35,10 @@ def run(task: Task) -> Any:
             stack.pop()
             if not stack:
                 raise
+            if raised is not error:
+                error, origin = raised, raised.__traceback__
             # A traceback through every waiting task would be as long as the tree is deep.
-            error = raised if error is not raised else raised.with_traceback(None)
+            raised.with_traceback(origin)
         else:
             stack.append(needed)
             result, error = None, None
@@ -89,15 +91,15 @@ class Tree:
             return [node.call]
         if isinstance(node, Call):
             return node.expressions
-        if isinstance(node, ExprWithLimits):
+        if isinstance(node, ExprWithLimits | sympy.Subs) and isinstance(name, NAMES):
+            is_subs = isinstance(node, sympy.Subs)
+            bound = list(zip(*node.args[1:], strict=True) if is_subs else node.args[1:])
             parts = []
-            for index, *limits in reversed(node.args[1:]):
-                parts += limits
-                if index == name:
+            for variable, *places in reversed(bound):
+                parts += places
+                if variable == name:
                     return parts
             return [*parts, node.args[0]]
-        if isinstance(node, sympy.Subs) and isinstance(name, NAMES) and name in node.args[1]:
-            return [node.args[2]]
         return list(getattr(node, "_args", ()))
 
 

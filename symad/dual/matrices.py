@@ -47,7 +47,11 @@ def _element(a: Rows, row: Number, column: Number) -> Number:
 
 
 def _slice(a: Rows, rows: tuple, columns: tuple) -> Rows:
-    return [row[slice(*map(whole, columns))] for row in a[slice(*map(whole, rows))]]
+    def indices(start: Number, stop: Number, step: Number) -> list[Number]:
+        # SymPy rounds the length down, where Python's slices round it up.
+        return [start + k * step for k in range(int((stop - start) / step))]
+
+    return [[_element(a, i, j) for j in indices(*columns)] for i in indices(*rows)]
 
 
 def _blocks(blocks: list[list[Rows]]) -> Rows:

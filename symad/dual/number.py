@@ -181,10 +181,10 @@ class Dual:
     def __round__(self, digits: int | None = None) -> Number:
         return round(primal(self), digits)
 
-    def __float__(self, *_: object) -> NoReturn:
+    def __float__(self) -> NoReturn:
         raise dropped_tangent()
 
-    __complex__ = _mpmath_ = __float__
+    __complex__ = __float__
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         return _arrays().apply_ufunc(ufunc, method, inputs, options)

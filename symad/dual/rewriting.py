@@ -42,7 +42,8 @@ def _stand_in(arg: Any, tree: Tree) -> Any:
 def _known_form(node: Any, is_known: Callable[[Any], bool], tried: frozenset[type]) -> Any:
     """Return `node` in known classes only, or None. No class in `tried` is opened again."""
     if not is_known(node):
-        if type(node) in tried:
+        # A stand-in would hide the variable that an Integral or a Limit binds.
+        if type(node) in tried or isinstance(node, sympy.Integral | sympy.Limit):
             return None
         forms = (_known_form(form, is_known, tried | {type(node)}) for form in _forms(node))
         return next((form for form in forms if form is not None), None)
@@ -60,7 +61,7 @@ def _known_form(node: Any, is_known: Callable[[Any], bool], tried: frozenset[typ
 def _forms(node: Any) -> Iterator[Any]:
     if isinstance(node, sympy.MatrixExpr):
         if all(length.is_Integer for length in map(sympy.sympify, node.shape)):
-            yield node.as_explicit()
+            yield sympy.ImmutableMatrix(node.as_explicit())
         return
     own = [name.removeprefix(_PREFIX) for name in dir(node) if name.startswith(_PREFIX)]
     targets = [getattr(sympy, name, name) for name in dict.fromkeys([*own, *_TARGETS])]

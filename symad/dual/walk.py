@@ -194,13 +194,14 @@ def _changed(variable: Any, change: Callable[[Any], Number], frame: Frame) -> Ta
 
 def _subs(node: Any, frame: Frame) -> Task:
     body, variables, point = node.args
-    inner = frame
-    for variable, x in zip(variables, (yield from values(point, frame)), strict=True):
+    # SymPy flattens a Subs of a Subs, so a later variable is also replaced in the earlier points.
+    for variable, place in reversed(list(zip(variables, point, strict=True))):
+        x = yield value(place, frame)
         if as_element(variable):
-            inner = inner.child((yield _changed(variable, lambda _, x=x: x, inner)))  # type: ignore
+            frame = frame.child((yield _changed(variable, lambda _, x=x: x, frame)))  # type: ignore
         else:
-            inner = inner.child({variable: x})
-    return (yield matrix(body, inner))
+            frame = frame.child({variable: x})
+    return (yield matrix(body, frame))
 
 
 def _derivative(node: Any, frame: Frame) -> Task:
