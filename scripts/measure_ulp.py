@@ -12,7 +12,7 @@ from itertools import product
 
 import mpmath as mp
 import numpy as np
-from kernels import HOST, NO_FMA, Kernels
+from function_loops import HOST, NO_FMA, Kernels
 
 Sampler = Callable[[np.random.Generator, int], list[np.ndarray]]
 PRECISION = 160
@@ -190,6 +190,18 @@ def worst(results: np.ndarray, values: list[mp.mpf]) -> tuple[float, int]:
     return max(errors), int(np.argmax(errors))
 
 
+def spherical_error(kernels: Kernels, order: int, count: int) -> float:
+    """Return the largest error of `spherical`, in ULP of its envelope where it oscillates."""
+    points = [0.0, 1e-200, 1e-5, -3.0, 1e3, *np.linspace(0.01, 25, count).tolist()]
+    errors = []
+    with mp.workprec(PRECISION):
+        for x, result in zip(points, kernels("spherical", order, points).tolist(), strict=True):
+            true = mp.hyp0f1(order + 1.5, -(mp.mpf(x) ** 2) / 4) / mp.fac2(2 * order + 1)
+            envelope = float(true) if abs(x) < order + 2 else abs(x) ** (-order - 1)
+            errors.append(float(abs(result - true)) / math.ulp(envelope))
+    return float(np.max(errors))
+
+
 def main() -> None:
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 40_000
     print("| Function | With FMA | Without FMA |\n|---|---|---|")
@@ -198,6 +210,10 @@ def main() -> None:
         kernels = [Kernels([name], target.width, target) for target in (HOST, NO_FMA)]
         errors = [worst(kernel(name, *arguments), values)[0] for kernel in kernels]
         print(f"| `{name}` | {errors[0]:.2f} | {errors[1]:.2f} |", flush=True)
+    kernels = [Kernels(["spherical"], target.width, target) for target in (HOST, NO_FMA)]
+    for order in (1, 2, 3, 6, 12):
+        errors = [spherical_error(kernel, order, count // 8) for kernel in kernels]
+        print(f"| `spherical`, order {order} | {errors[0]:.2f} | {errors[1]:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -51,7 +51,7 @@ def _scaled_upper(a: Value, x: Value) -> Value:
         integral = select(gap > 0.0, expm1(gap * logarithm) / gap, logarithm)
         total -= coefficient * at_least(x_to_n, scaling) * integral
         terms.carried = [total, coefficient / (-1.0 - n), x_to_n * x]
-    return select(x < 1.0, terms.carried[0], beyond_one)
+    return select(x < 1.0, select(x.eq(0.0), 1.0 / abs(a), terms.carried[0]), beyond_one)
 
 
 def _is_in_range(regularised: Value, complete: Value) -> Value:

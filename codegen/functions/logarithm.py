@@ -29,7 +29,7 @@ def log(x: Value) -> Value:
 def _times(f: Value, factor: tuple[float, float]) -> Value:
     """Return factor * log(1 + f)."""
     s, c = _series(f)
-    return fused(f, factor[0], fma(s * factor[0], c, f * factor[1]))
+    return fused(f, factor[0], fused(s * factor[0], c, f * factor[1]))
 
 
 def log2(x: Value) -> Value:

@@ -6,7 +6,7 @@ import struct
 
 from ..builder import Value, fma, select
 from .arithmetic import polynomial
-from .outlining import outlined
+from .outlining import except_where, outlined
 from .trigonometric import cos, sin, sinc
 
 # The highest order that may be given at run time. A constant order may be any.
@@ -24,10 +24,15 @@ def spherical(k: Value, x: Value) -> Value:
 @outlined
 def _of_any_order(k: Value, x: Value) -> Value:
     sine, cosine = sin(x), cos(x)
-    result = select(k.eq(0.0), sinc(x), math.nan)
-    for order in range(1, _MAX_ORDER + 1):
-        result = select(k.eq(order), _of_order(order, x, sine, cosine), result)
-    return result
+
+    def among(orders: range) -> Value:
+        result = x.builder.value(math.nan)
+        for order in orders:
+            result = select(k.eq(order), _of_order(order, x, sine, cosine), result)
+        return result
+
+    result = except_where(k > 3.0, among(range(1, 4)), among, range(4, _MAX_ORDER + 1))
+    return except_where(k.eq(0.0), result, sinc, x)
 
 
 def _of_order(order: int, x: Value, sine: Value, cosine: Value) -> Value:

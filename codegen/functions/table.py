@@ -29,9 +29,12 @@ def _with_scipy(arity: int, emit: Callable[..., Value], cost: float) -> Routine:
     return Routine(arity, emit, cost, needs_scipy=True)
 
 
-_C_LOGCOSH = (
-    "(fabs({0}) < 20.0 ? log1p(2.0*pow(sinh(0.5*{0}), 2.0)) : fabs({0}) - 0.6931471805599453)"
-)
+# The textbook forms of these cancel or overflow.
+_C_LEG = "sqrt(fabs({0}) - 1.0)*sqrt(fabs({0}) + 1.0)"
+_C_ACOTH = "copysign(0.5*log1p(2.0/(fabs({0}) - 1.0)), {0})"
+_C_ASECH = "(log1p(sqrt((1.0 - {0})*(1.0 + {0}))) - log({0}))"
+_C_ACSCH = "(fabs({0}) < 1e-300 ? copysign(log(fabs({0})) - log(2.0), {0}) : asinh(1.0/{0}))"
+_C_LOGCOSH = "(fabs({0}) < 20.0 ? log1p(2.0*pow(sinh(0.5*{0}), 2.0)) : fabs({0}) - log(2.0))"
 
 FUNCTIONS = {
     "exp": Routine(1, exponential.exp, 3, "exp({0})"),
@@ -59,8 +62,8 @@ FUNCTIONS = {
     "atan": Routine(1, inverse_trigonometric.atan, 4, "atan({0})"),
     "atan2": Routine(2, inverse_trigonometric.atan2, 6, "atan2({0}, {1})"),
     "acot": Routine(1, inverse_trigonometric.acot, 4, "atan(1.0/({0} + 0.0))"),
-    "asec": Routine(1, inverse_trigonometric.asec, 8, "acos(1.0/{0})"),
-    "acsc": Routine(1, inverse_trigonometric.acsc, 8, "asin(1.0/{0})"),
+    "asec": Routine(1, inverse_trigonometric.asec, 8, f"atan2({_C_LEG}, copysign(1.0, {{0}}))"),
+    "acsc": Routine(1, inverse_trigonometric.acsc, 8, f"atan2(copysign(1.0, {{0}}), {_C_LEG})"),
     "sinh": Routine(1, hyperbolic.sinh, 4, "sinh({0})"),
     "cosh": Routine(1, hyperbolic.cosh, 4, "cosh({0})"),
     "coth": Routine(1, hyperbolic.coth, 7, "(1.0/tanh({0}))"),
@@ -75,9 +78,9 @@ FUNCTIONS = {
     "asinh": Routine(1, inverse_hyperbolic.asinh, 20, "asinh({0})"),
     "acosh": Routine(1, inverse_hyperbolic.acosh, 20, "acosh({0})"),
     "atanh": Routine(1, inverse_hyperbolic.atanh, 12, "atanh({0})"),
-    "acoth": Routine(1, inverse_hyperbolic.acoth, 12, "atanh(1.0/{0})"),
-    "asech": Routine(1, inverse_hyperbolic.asech, 25, "acosh(1.0/({0} + 0.0))"),
-    "acsch": Routine(1, inverse_hyperbolic.acsch, 25, "asinh(1.0/{0})"),
+    "acoth": Routine(1, inverse_hyperbolic.acoth, 12, _C_ACOTH),
+    "asech": Routine(1, inverse_hyperbolic.asech, 25, _C_ASECH),
+    "acsch": Routine(1, inverse_hyperbolic.acsch, 25, _C_ACSCH),
     "erf": Routine(1, error_function.erf, 7, "erf({0})"),
     "erfc": Routine(1, error_function.erfc, 13, "erfc({0})"),
     "lambertw": Routine(1, lambert.lambertw, 150),

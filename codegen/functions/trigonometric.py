@@ -47,7 +47,7 @@ def _precise(x: Value) -> tuple[Value, Pair, Pair]:
     start = ordered_sum(r, second.high)
     angle = ordered_sum(start.high, start.low + fma(k, -HALF_PI[2], second.low))
     r, square = angle.high, angle.high * angle.high
-    cosine = ordered_sum(1.0, fma(square, polynomial(square, FINE_COS), -r * angle.low))
+    cosine = ordered_sum(1.0, fused(square, polynomial(square, FINE_COS), -r * angle.low))
     sine = ordered_sum(r, fma(square * r, polynomial(square, SIN), angle.low * cosine.high))
     odd = _is_odd(quadrant)
     return quadrant, choose(odd, cosine, sine), choose(odd, sine, cosine)
