@@ -218,10 +218,10 @@ class Function:
         return sparse.Pattern(self.results[0]).template
 
     def __repr__(self) -> str:
-        return forms.as_text(self.definition, self.results)
+        return forms.as_text(self.definition, self.built)
 
     def _repr_latex_(self) -> str:
-        return forms.as_latex(self.definition, self.results)
+        return forms.as_latex(self.definition, self.built)
 
     # Native code
 

@@ -89,7 +89,7 @@ class FormGraph(Graph):
         value = op.sympy(*(to_sympy(c) for c, _ in args))
         return self.number(value) if value.is_Number and value.is_finite else None
 
-    def _is_open(self, number: int, op: str) -> bool:
+    def is_open(self, number: int, op: str) -> bool:
         name, args, _ = self.nodes[number]
         return name == op and (
             len(args) == 1 or (len(args) <= self.flatten and number not in self.sealed)
@@ -98,7 +98,7 @@ class FormGraph(Graph):
     def add(self, terms: Sequence[Edge]) -> Edge:
         collected: dict[int, Any] = {}
         for c, n in sorted(terms, key=self.rank):
-            for d, m in self.nodes[n][1] if self._is_open(n, "add") else [(1, n)]:
+            for d, m in self.nodes[n][1] if self.is_open(n, "add") else [(1, n)]:
                 collected[m] = collected.get(m, 0) + c * d
         args = sorted([(_tidy(c), n) for n, c in collected.items() if c], key=self.rank)
         if len(args) < 2:
@@ -129,7 +129,7 @@ class FormGraph(Graph):
             if c != 1:
                 scales.append(c**exponent if exponent >= 0 else _ratio(1, c**-exponent))
             _, args, inner = self.nodes[n]
-            if self._is_open(n, "mul"):
+            if self.is_open(n, "mul"):
                 pending += [(arg, exponent * e) for arg, e in zip(args, inner, strict=True)]
             elif n:
                 powers[1, n] = powers.get((1, n), 0) + exponent
@@ -150,7 +150,7 @@ class FormGraph(Graph):
             is_whole = exponent == int(exponent)
             if not exponent or not c or not _is_modest(c, exponent):
                 continue
-            if is_whole and (c != 1 or (exponent != 1 and self._is_open(n, "mul"))):
+            if is_whole and (c != 1 or (exponent != 1 and self.is_open(n, "mul"))):
                 change = [(base, exponent)]
             elif c != 1 and n and isinstance(whole := powers.get((1, n)), int) and whole:
                 # (x - 1)*sqrt(1 - x) is one power of 1 - x.

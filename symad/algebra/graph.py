@@ -278,6 +278,8 @@ class Graph(ABC):
             op, args, data = source.nodes[number]
             if number in new or (is_same and not any(n in new for _, n in args)):
                 continue
+            if op in REDUCTIONS and args[0][1] in bindings:
+                continue  # it binds that index itself
             self.is_strict = source.strict[number]
             if op == "load" and arrays:
                 indices = [moved(a) for a in args]

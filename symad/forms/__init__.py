@@ -1,1 +1,21 @@
-canonical = diff = None
+"""Closed forms: a definition made again in normal form, simplified, and written as SymPy.
+
+A few ways to derive and to factor are tried, and the shortest is kept. Each step depends only on
+the normal form of the model, so the output does too.
+"""
+
+from .candidates import build_plain
+from .display import as_latex, as_text, latex
+from .expressions import canonical, diff
+from .functions import closed_form, steps
+
+__all__ = [
+    "as_latex",
+    "as_text",
+    "build_plain",
+    "canonical",
+    "closed_form",
+    "diff",
+    "latex",
+    "steps",
+]

@@ -1,0 +1,84 @@
+"""Derive and factor in a few ways, and keep the shortest."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from ..algebra.form_graph import FormGraph
+from ..algebra.graph import Edge, Graph, Node
+from ..built import Built
+from ..definition import Definition, Derived, Model
+from ..derivatives.derive import Mode
+from .factoring import Style, factored
+from .measure import shared_cost, written_size
+from .pairs import with_shared_pairs
+
+# Forms with more nodes than this get one way of each, so that the time stays in proportion.
+_MOST_TRIED = 2500
+# How large a product or sum may be and still be multiplied into the derivatives that use it.
+OPENED, CLOSED = 16, 0
+# Given how far to open operands and a mode, returns a graph and the edges to write.
+Derivation = Callable[[int, Mode], tuple[Graph, list[Edge]]]
+
+
+class Form(NamedTuple):
+    nodes: Sequence[Node]
+    edges: Sequence[Edge]
+    graph: Graph
+
+
+def build_plain(
+    definition: Definition, flatten: int = CLOSED, mode: Mode = None, models: dict | None = None
+) -> Built:
+    """Return a definition's graph in normal form. `models` keeps the models' own for next time."""
+    done: dict[Definition, Built] = dict(models or {})
+    stack = [definition]
+    while stack:
+        top = stack.pop()
+        parts = () if isinstance(top, Model) else [top.parent] if isinstance(top, Derived) else top.parts
+        if missing := [part for part in parts if part not in done]:
+            stack += [top, *missing]
+        elif isinstance(top, Model) and top not in done:
+            done[top] = Built.from_model(FormGraph(), top)
+            if models is not None:
+                models[top] = done[top]
+        elif not isinstance(top, Model) and top not in done:
+            for part in parts:
+                done[part].graph.flatten = flatten  # type: ignore[attr-defined]
+            built = [done[part] for part in parts]
+            done[top] = built[0].derived(top, mode) if isinstance(top, Derived) else Built.joined(built)
+    return done[definition]
+
+
+def _derivations(derive: Derivation, modes: Sequence[Mode]) -> Iterator[tuple[Graph, list[Edge], bool]]:
+    """Yield each graph with its edges, and whether it is small enough to try every way."""
+    graph, edges = derive(OPENED, None)
+    is_small = len(graph.reach(edges)) <= _MOST_TRIED
+    if not (is_small and modes):
+        yield graph, edges, is_small
+    ways = [(flatten, mode) for flatten in (OPENED, CLOSED) for mode in modes]
+    for flatten, mode in ways if is_small else [(CLOSED, None)] * bool(modes):
+        yield *derive(flatten, mode), is_small
+
+
+def _styles(is_small: bool) -> Sequence[Style]:
+    return (None, "powers", "denominators") if is_small else ("powers",)
+
+
+def shortest_expression(derive: Derivation, modes: Sequence[Mode]) -> Form:
+    """Return the form that is shortest when written out. Without modes, nothing is factored."""
+    forms = []
+    for source, edges, is_small in _derivations(derive, modes):
+        forms.append(Form(source.nodes, edges, source))
+        for style in _styles(is_small) if modes and is_small else ():
+            graph, moved = factored(source, edges, style, keep_shared=False)
+            forms.append(Form(graph.nodes, moved, graph))
+    return min(forms, key=lambda form: written_size(form.nodes, form.edges)[0])
+
+
+def shortest_steps(derive: Derivation, modes: Sequence[Mode]) -> Form:
+    forms = []
+    for source, edges, is_small in _derivations(derive, modes):
+        for style in _styles(is_small):
+            graph, moved = factored(source, edges, style, keep_shared=True)
+            forms.append(Form(*with_shared_pairs(graph.nodes, moved), graph))
+    return min(forms, key=lambda form: shared_cost(form.nodes, form.edges))

@@ -1,0 +1,122 @@
+"""A Function's closed form and steps."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import sympy
+
+from ..algebra.graph import ONE, ZERO, Edge, Graph
+from ..definition import Definition, Model, shaped
+from ..derivatives.derive import Mode
+from ..derivatives.result import Result, Scatter
+from ..errors import UnsupportedError
+from ..lowering.program import column_major
+from ..reading.build import translator
+from .candidates import Form, build_plain, shortest_expression, shortest_steps
+from .expressions import within_sympys_depth, write_settled
+from .measure import written_size
+from .writer import Writer, unused_names
+
+MOST_OPERATIONS, MOST_DEPTH = 200_000, 150
+_USE_STEPS = "Use `steps`, which names each repeated part once."
+
+
+class Forms:
+    """The non-zero entries of each result, in normal form. `results` are the kernel's."""
+
+    def __init__(self, definition: Definition, results: Sequence[Result]) -> None:
+        self.definition, self.results = definition, results
+        arguments = definition.arguments
+        self.shapes = {a.array: a.shape for a in arguments if a.array is not None}
+        lengths = sympy.Tuple(*(n for shape in self.shapes.values() for n in shape)).free_symbols
+        self.taken = {str(item) for a in arguments for item in (a.name, *a.variables, *lengths)}
+        self.modes: list[Mode] = [] if isinstance(definition, Model) else ["forward", "reverse"]
+        self._models: dict = {}
+        # A kernel's structural zeros may be fewer, never more. A derivative by a data array is
+        # one formula, for the entry at these symbols.
+        self.positions = [[0] if r.scatters is not None else list(r.entries) for r in results]
+        rank = max((len(r.shape) for r in results if r.scatters is not None), default=0)
+        names = islice(unused_names(self.taken, "klpqrs"), rank)
+        self.entry_symbols = [sympy.Symbol(name, integer=True) for name in names]
+
+    def derive(self, flatten: int, mode: Mode) -> tuple[Graph, list[Edge]]:
+        graph, results, _ = build_plain(self.definition, flatten, mode, self._models)
+        edges = []
+        for result, positions in zip(results, self.positions, strict=True):
+            if result.scatters is None:
+                edges += [result.entries.get(k, ZERO) for k in positions]
+            else:
+                edges.append(graph.add([self._entry(graph, result, s) for s in result.scatters]))
+        return graph, edges
+
+    def _entry(self, graph: Graph, result: Result, scatter: Scatter) -> Edge:
+        """Return what a scatter adds at one position. A loop over a whole axis just picks a term."""
+        t = translator(graph, self.definition.arguments)
+        value, picked = scatter.value, {}
+        for symbol, at, length in zip(self.entry_symbols, scatter.position, result.shape, strict=False):
+            wanted, whole = t.variable(symbol), (ZERO, t.read(sympy.sympify(length - 1)))
+            if at in scatter.loops and at[1] not in picked and graph.nodes[at[1]][1] == whole:
+                picked[at[1]] = wanted
+            else:
+                value = graph.mul(graph.select(graph.compare("equal", wanted, at), ONE, ZERO), value)
+        for index in reversed(scatter.loops):
+            if index[1] not in picked:
+                value = graph.reduce("sum", index, value)
+        for number, symbol in picked.items():
+            (value,) = graph.copy_from(graph, [value], {number: symbol})
+        return value
+
+    def expression(self, most_operations: int = MOST_OPERATIONS) -> Any:
+        """Return the closed form in its containers, or None if it is too large."""
+        dense = sum(math.prod(r.shape) for r in self.results if r.scatters is None and not r.is_sparse)
+        form = shortest_expression(self.derive, self.modes) if dense <= 25 * most_operations else None
+        size, depth = written_size(form.nodes, form.edges) if form else (math.inf, 0)
+        if not form or size > most_operations or depth > MOST_DEPTH:
+            return None
+        with within_sympys_depth(_USE_STEPS):
+            written = iter(write_settled(form, self.shapes, self.taken))
+        parts = []
+        for result, entries in zip(self.results, self._by_result(written), strict=True):
+            if result.scatters is not None:
+                parts.append(entries[0])
+            elif result.is_sparse:
+                places = {divmod(k, result.shape[1]): entry for k, entry in entries.items()}
+                parts.append(sympy.SparseMatrix(*result.shape, places))
+            else:
+                parts.append(shaped(self._flat(result, entries), result.shape))
+        return tuple(parts) if self.definition.is_tuple else parts[0]
+
+    def _by_result(self, written: Iterator[sympy.Expr]) -> list[dict[int, sympy.Expr]]:
+        return [{k: next(written) for k in positions} for positions in self.positions]
+
+    @staticmethod
+    def _flat(result: Result, entries: dict[int, sympy.Expr]) -> list[sympy.Expr]:
+        if result.scatters is not None:
+            return [entries[0]]
+        positions = column_major(result) if result.is_sparse else range(math.prod(result.shape))
+        return [entries.get(k, sympy.S.Zero) for k in positions]
+
+    def writer(self, form: Form, most_operands: int | None = None) -> Writer:
+        return Writer(form.nodes, form.edges, self.shapes, form.graph.index_names, self.taken, most_operands)
+
+    def steps(self) -> tuple[list, list[sympy.Expr]]:
+        writer = self.writer(shortest_steps(self.derive, self.modes))
+        assignments = list(writer.assignments())
+        pairs = zip(self.results, self._by_result(iter(writer.results())), strict=True)
+        return assignments, [entry for pair in pairs for entry in self._flat(*pair)]
+
+
+def closed_form(definition: Definition, results: Sequence[Result]) -> Any:
+    expr = Forms(definition, results).expression()
+    if expr is None:
+        raise UnsupportedError(
+            f"The closed form is too large to write out: it has over {MOST_OPERATIONS:,} operations "
+            f"or {MOST_DEPTH} levels. {_USE_STEPS}"
+        )
+    return expr
+
+
+def steps(definition: Definition, results: Sequence[Result]) -> tuple[list, list[sympy.Expr]]:
+    return Forms(definition, results).steps()

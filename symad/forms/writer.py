@@ -1,0 +1,225 @@
+"""Write nodes as evaluated SymPy expressions, in full or as steps."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
+from typing import Any
+
+import sympy
+from sympy.matrices.expressions.matexpr import MatrixElement
+
+from ..algebra.form_graph import to_sympy
+from ..algebra.graph import CONDITIONS, ONE, REDUCTIONS, ZERO, Edge, Node
+from ..algebra.op import OPS
+from ..codegen.progress import track
+from ..definition import Shape
+from ..trees import replace
+from .measure import count_uses, depth_first
+
+# A step is named once it is this deep, as SymPy recurses on depth.
+_MOST_DEPTH = 12
+# What depends on a sum's index stays inside the Sum, unless it is repeated and larger than this.
+_MOST_INSIDE_SUM = 200
+_RELATIONS = {"less": sympy.Lt, "less_equal": sympy.Le, "equal": sympy.Eq}
+# SymPy would split these into re and im of symbols that it does not know to be real.
+_UNEVALUATED = frozenset({"re", "im", "arg", "conjugate"})
+_ELLIPSIS = sympy.Symbol("...")
+
+
+def unused_names(taken: set[str], stems: str) -> Iterator[str]:
+    numbered = (f"{stems[0]}{k}" for k in count(1))
+    return (name for names in (stems, numbered) for name in names if name not in taken)
+
+
+class Writer:
+    """With `most_operands`, longer sums and products are cut short: that is for display only."""
+
+    def __init__(
+        self,
+        nodes: Sequence[Node],
+        edges: Sequence[Edge],
+        shapes: Mapping[sympy.IndexedBase, Shape],
+        index_names: Mapping[int, sympy.Basic],
+        taken: set[str],
+        most_operands: int | None = None,
+    ) -> None:
+        self.nodes, self.edges, self.shapes, self.index_names = nodes, edges, shapes, index_names
+        self.most_operands = most_operands
+        self.order = depth_first(nodes, edges)
+        variables = [nodes[n][2] for n in self.order if nodes[n][0] == "variable"]
+        self.taken = taken | {str(variable) for variable in variables}
+        # Each node is `sign * expression`, and a product also keeps its factors.
+        self._written: dict[int, tuple[int, Any]] = {0: (1, sympy.S.One)}
+        self._factors: dict[int, list[tuple[sympy.Expr, Any]]] = {}
+        self._has_branches: set[int] = set()
+
+    def in_full(self) -> list[sympy.Expr]:
+        for number in track(self.order, "writing the closed form", least=2000):
+            self._write(number)
+        return self.results()
+
+    def results(self) -> list[sympy.Expr]:
+        return [self._edge(edge) for edge in self.edges]
+
+    def assignments(self) -> Iterator[tuple[sympy.Basic, sympy.Basic]]:
+        """Write the nodes, and yield those that get a name. `results` may be called afterwards."""
+        nodes, uses = self.nodes, count_uses(self.nodes, self.order, self.edges)
+        stem = next(
+            stem
+            for stem in ("x", "t", "u", *("tmp" + "_" * k for k in range(len(self.taken) + 1)))
+            if not any(name.startswith(stem) and name[len(stem) :].isdigit() for name in self.taken)
+        )
+        names = (f"{stem}{k}" for k in count())
+        forced = {n for number in self.order for n in self._must_name(number)}
+        depths, sizes, indices = {0: 0}, {0: 0}, {0: frozenset[int]()}
+        for number in track(self.order, "writing the steps", least=2000):
+            self._write(number)
+            op, args, _ = nodes[number]
+            depths[number] = 1 + max((depths[n] for _, n in args), default=0)
+            sizes[number] = 1 + sum(sizes[n] for _, n in args)
+            own = frozenset([number] * (op == "index")).union(*(indices[n] for _, n in args))
+            indices[number] = own - {args[0][1]} if op in REDUCTIONS else own
+            sign, value = self._written[number]
+            if op in ("index", "load") or value.is_Atom or not args:
+                continue
+            if indices[number]:
+                is_named = depths[number] > 8 * _MOST_DEPTH or (uses[number] > 1 and sizes[number] > _MOST_INSIDE_SUM)
+            else:
+                is_named = number in forced or uses[number] > 1 or depths[number] > _MOST_DEPTH
+            if is_named and op not in CONDITIONS and op != "pick":
+                name = next(names)
+                symbol = sympy.MatrixSymbol(name, *value.shape) if value.is_Matrix else sympy.Symbol(name)
+                self._written[number], depths[number], sizes[number] = (sign, symbol), 0, 1
+                self._factors.pop(number, None)
+                self._has_branches.discard(number)
+                yield symbol, value
+
+    def _must_name(self, number: int) -> Iterator[int]:
+        op, args, data = self.nodes[number]
+        if op == "mul" and data == (1, 1) and {self.nodes[n][0] for _, n in args} == {"add", "constant"}:
+            yield from (n for _, n in args)  # or SymPy would multiply it out
+        if op in _RELATIONS or op in ("max", "min"):
+            yield from (n for _, n in args if n in self._branching)
+
+    @property
+    def _branching(self) -> set[int]:
+        if not hasattr(self, "_below_branch"):
+            self._below_branch: set[int] = set()
+            for number in self.order:
+                op, args, _ = self.nodes[number]
+                if op in ("select", "max", "min") or any(n in self._below_branch for _, n in args):
+                    self._below_branch.add(number)
+        return self._below_branch
+
+    def _edge(self, edge: Edge, *, is_term: bool = False) -> Any:
+        sign, value = self._written[edge[1]]
+        c = sign * edge[0]
+        if c < 0 and not is_term:
+            # A person writes (1 - x)*y, not -(x - 1)*y.
+            factors = self._factors.get(edge[1], [])
+            for k, (base, exponent) in enumerate(factors):
+                if base.is_Add and exponent % 2 == 1 and any(map(_is_negative, base.args)):
+                    others = [*factors[:k], (-base, exponent), *factors[k + 1 :]]
+                    return sympy.Mul(to_sympy(-c), _product(others))
+        return value if c == 1 else sympy.Mul(to_sympy(c), value)
+
+    def _condition(self, edge: Edge) -> Any:
+        holds = self._written[edge[1]][1] if edge[1] else sympy.true
+        return holds if edge[0] > 0 else sympy.Not(holds)
+
+    def _write(self, number: int) -> None:
+        op, args, data = self.nodes[number]
+        is_cut = op in ("add", "mul") and len(args) > (self.most_operands or len(args))
+        args = args[: self.most_operands] if is_cut else args
+        sign = 1
+        if op == "select" or any(n in self._has_branches for _, n in args):
+            self._has_branches.add(number)
+        if op == "add":
+            value = sympy.Add(*(self._edge(arg, is_term=True) for arg in args), *[_ELLIPSIS] * is_cut)
+        elif op == "mul":
+            factors = self._factors[number] = [(_ELLIPSIS, 1)] * is_cut
+            for (c, n), exponent in zip(args, data, strict=False):
+                own = self._written[n][0] * c
+                if exponent == int(exponent) and own == -1:
+                    sign, c = -sign if exponent % 2 else sign, -c
+                is_merged = exponent == 1 and self._written[n][0] * c == 1 and n in self._factors
+                factors += self._factors[n] if is_merged else [(self._edge((c, n)), exponent)]
+            value = _product(factors)
+        else:
+            value = self._other(number, op, args, data)
+        # SymPy has its own view of where an odd function's sign belongs.
+        if op in OPS and _is_negative(value):
+            sign, value = -sign, -value
+        self._written[number] = sign, value
+
+    def _other(self, number: int, op: str, args: Sequence[Edge], data: Any) -> Any:
+        if op in ("variable", "constant"):
+            return data
+        if op == "length":
+            return sympy.sympify(self.shapes[data[0]][data[1]] if data[0] in self.shapes else data[0].shape[data[1]])
+        if op == "index":
+            own = self.index_names.get(data)
+            if own is None or str(own) in self.taken and not self._may_reuse(own, data):
+                own = sympy.Symbol(next(unused_names(self.taken, "ijklm")), integer=True)
+            self.taken.add(str(own))
+            return own
+        if op == "and":
+            return sympy.And(*map(self._condition, args))
+        if op == "select":
+            return self._piecewise(*args)
+        if op in REDUCTIONS:
+            limits = self._edge(args[0]), *map(self._edge, self.nodes[args[0][1]][1])
+            return (sympy.Sum if op == "sum" else sympy.Product)(self._edge(args[1]), limits)
+        values = [self._edge(arg) for arg in args]
+        if op in _RELATIONS:
+            relation = _RELATIONS[op](*values, evaluate=False)
+            return relation.reversed if values[0].is_number else relation
+        if op == "load":
+            return data[tuple(values)]
+        if op == "opaque":
+            slots, template = data
+            return template.subs(dict(zip(slots, values, strict=True)), simultaneous=len(slots) > 1)
+        if op == "factor":
+            return sympy.ImmutableMatrix(data, data, values)
+        if op == "solve":
+            return sympy.MatMul(sympy.Inverse(values[0]), sympy.ImmutableMatrix(values[1:]))
+        if op == "pick":
+            return MatrixElement(values[0], data, 0)
+        if op == "det":
+            return sympy.Determinant(values[0])
+        if op == "re" and data:
+            return values[0]
+        function = OPS[op].sympy
+        if op in _UNEVALUATED and not values[0].is_Symbol:
+            return function(*values, evaluate=False)
+        value = function(*values)
+        if op in ("abs", "sign") and value.func is not function and value.has(sympy.re, sympy.im, sympy.conjugate):
+            return function(*values, evaluate=False)
+        return value
+
+    def _may_reuse(self, symbol: sympy.Basic, level: int) -> bool:
+        """Sums of one level never nest, so they can all keep the user's name for their index."""
+        owners = [n for n in self.order if n in self._written and self._written[n][1] == symbol]
+        return bool(owners) and all(self.nodes[n][0::2] == ("index", level) for n in owners)
+
+    def _piecewise(self, condition: Edge, then: Edge, otherwise: Edge) -> sympy.Expr:
+        op, sides, _ = self.nodes[condition[1]]
+        if condition[0] > 0 and op == "equal" and otherwise == ZERO and self._edge(then) == 1:
+            return sympy.KroneckerDelta(*map(self._edge, sides))
+        if condition[0] < 0:
+            condition, then, otherwise = (1, condition[1]), otherwise, then
+        pairs, rest = [(self._edge(then), self._condition(condition))], self._edge(otherwise)
+        scale, inner = rest.as_coeff_Mul()
+        if isinstance(inner, sympy.Piecewise):
+            pairs += [(scale * value, holds) for value, holds in inner.args]
+        elif rest is not sympy.nan:
+            pairs.append((rest, sympy.true))
+        is_nested = any(n in self._has_branches for _, n in (condition, then)) or len(pairs) > 16
+        return sympy.Piecewise(*pairs, evaluate=not is_nested)
+
+
+def _is_negative(value: sympy.Expr) -> bool:
+    return bool(value.as_coeff_Mul()[0].is_negative)
+
+
+def _product(factors: Sequence[tuple[sympy.Expr, Any]]) -> sympy.Expr:
+    return sympy.Mul(*(base if e == 1 else base ** to_sympy(e) for base, e in factors))
