@@ -166,6 +166,13 @@ def test_derivatives_by_data_arrays(rows):
         check(derive(f, "gradient", a), point, by_a)
 
 
+def test_many_single_elements():
+    f = model([a], sp.Sum(a[i] ** 2, (i, 0, n - 1)))
+    picked = [7, *range(0, 3000, 2), 7]
+    data = np.linspace(0, 1, 3000)
+    assert check(derive(f, "gradient", *(a[k] for k in picked)), [data], 2 * data[picked])
+
+
 def test_a_million_rows():
     data = np.random.default_rng(1).normal(size=10**6)
     f = derive(model([x, y, a], sp.Sum(y * (a[i] - x) ** 2, (i, 0, n - 1))), "hessian", x, y)
@@ -173,3 +180,6 @@ def test_a_million_rows():
     assert check(f, [1, 2, data], [[4e6, mixed], [mixed, 0]])
     with pytest.raises(CheckError, match="too long for mpmath"):
         check(f, [1, 2, data], [[4e6, mixed], [mixed, 1]])
+    assert check(f, [1, 2, data], [[4e6, mixed], [mixed, 1e-8]]).unverified == 1
+    softplus = model([a], sp.Sum(sp.log(1 + sp.exp(a[i])), (i, 0, n - 1)))
+    assert "too long for mpmath" in check(softplus, [np.full(10**6, 800)], 8e8).note

@@ -1,8 +1,7 @@
 """Doubles first, then mpmath at rising precision for the entries that are still in doubt."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,41 +14,14 @@ from ..dual.frames import Job, run
 from ..dual.loops import TooManyTerms
 from ..dual.walk import BeyondDoubles
 from ..errors import CheckError, UnsupportedError
+from .entries import Entries, Tolerance
 from .report import Report
 
 # The last two span the range of doubles, so that even 1 + 1e-308 keeps its small part.
 _PRECISIONS = (160, 1200, 2400)
 # mpmath takes the terms of a Sum one by one, a thousand times slower than doubles do.
 _MOST_PRECISE_TERMS = 50_000
-
-
-@dataclass
-class _Entries:
-    """The entries of one result that the kernel or the duals hold to be non-zero."""
-
-    label: str
-    result: Result
-    positions: np.ndarray
-    kernel: np.ndarray
-    duals: np.ndarray  # the best value so far
-    in_doubt: np.ndarray
-    is_settled: np.ndarray  # whether `duals` can be trusted against the kernel
-
-    def describe(self, k: int) -> str:
-        position = int(self.positions[k])
-        index = list(map(int, np.unravel_index(position, self.result.shape)))
-        by = []
-        for axis in reversed(self.result.axes):
-            position, along = divmod(position, axis.length)
-            by.insert(0, axis.name(along))
-        place = f"entry {index} of {self.label}" if index else self.label
-        return f"{place} ({'the derivative ' + ', then '.join(by) if by else 'the value'})"
-
-    def values(self, k: int) -> str:
-        kernel, duals = (
-            x if x.imag else x.real for x in map(complex, (self.kernel[k], self.duals[k]))
-        )
-        return f"the kernel gives {kernel!r} and dual numbers give {duals!r}"
+_TOO_LONG = "the sums are too long for mpmath"
 
 
 def compare(
@@ -77,49 +49,23 @@ def compare(
         operands = [_operand(a, x, job) for a, x in zip(definition.arguments, point, strict=True)]
         return run(definitions.results(definition, Point(job, operands, lengths), wanted))
 
-    def agree(kernel: np.ndarray, duals: np.ndarray) -> np.ndarray:
-        return np.isfinite(duals) & (abs(kernel - duals) <= atol + rtol * abs(duals))
-
-    count = sum(math.prod(result.shape) for result in results)
+    count, tolerance = sum(math.prod(result.shape) for result in results), Tolerance(rtol, atol)
     with np.errstate(all="ignore"):
         try:
-            try:
-                first = solve(None)
-            except BeyondDoubles:
-                first = solve(_PRECISIONS[0])
+            first = _first(solve)
         except UnsupportedError as error:
             return Report(count, note=str(error).partition(". ")[0])
         except TooManyTerms:
-            return Report(count, note="a constant needs mpmath, for which the sums are too long")
-        labels = [f"result {k}" if definition.is_tuple else "the result" for k in range(len(first))]
-        every = [_pair(*items) for items in zip(labels, first, results, strict=True)]
-        for entries in every:
-            entries.in_doubt = ~agree(entries.kernel, entries.duals)
-        refined, advice = 0, ""
-        for bits in _PRECISIONS:
-            wanted = [set(entries.positions[entries.in_doubt].tolist()) for entries in every]
-            if not any(wanted):
-                break
-            try:
-                precise = solve(bits, wanted)
-            except TooManyTerms:
-                advice = " The sums are too long for mpmath, so the duals too are in doubles."
-                break
-            for entries, result in zip(every, precise, strict=True):
-                at = np.flatnonzero(entries.in_doubt)
-                kernel, before = entries.kernel[at], entries.duals[at]
-                duals = _gather(result, entries.positions[at])
-                # mpmath has no signed zero, so at a pole it is doubles that know the sign.
-                duals = np.where(
-                    _same_infinity(kernel, before) & ~np.isfinite(duals), before, duals
-                )
-                is_right = agree(kernel, duals) | _same_infinity(kernel, duals)
-                moved = abs(duals - before)
-                entries.is_settled[at] = (duals == before) | ~(moved > abs(kernel - duals) / 100)
-                entries.duals[at], entries.in_doubt[at] = duals, ~is_right
-                refined += int(is_right.sum())
-        _raise_for_worst(every, rtol, atol, advice)
-        return _report(every, count, refined)
+            return Report(count, note=f"a constant is beyond doubles, and {_TOO_LONG}")
+        every = [
+            Entries(f"result {k}" if definition.is_tuple else "the result", *pair, tolerance)
+            for k, pair in enumerate(zip(first, results, strict=True))
+        ]
+        try:
+            _refine(every, solve)
+        except TooManyTerms:
+            return _verdict(every, count, f" (in doubles, as {_TOO_LONG})")
+        return _verdict(every, count, "")
 
 
 def _operand(argument: Argument, array: np.ndarray, job: Job) -> Any:
@@ -129,64 +75,37 @@ def _operand(argument: Argument, array: np.ndarray, job: Job) -> Any:
     return [job.number(complex(x) if is_complex(v) else x.real) for v, x in pairs]
 
 
-def _pair(label: str, result: Result, kernel: Any) -> _Entries:
-    if kernel.shape != result.shape:
+def _first(solve: Callable[..., list[Result]]) -> list[Result]:
+    try:
+        return solve(None)
+    except BeyondDoubles:
+        return solve(_PRECISIONS[0])
+
+
+def _refine(every: list[Entries], solve: Callable[..., list[Result]]) -> None:
+    for bits in _PRECISIONS:
+        wanted = [entries.wanted() for entries in every]
+        if any(wanted):
+            for entries, precise in zip(every, solve(bits, wanted), strict=True):
+                entries.refine(precise)
+
+
+def _verdict(every: list[Entries], count: int, caveat: str) -> Report:
+    faults = [(entries, *entries.faults()) for entries in every]
+    if wrong := sum(len(at) for _, at, _ in faults):
+        worst, at, excess = max(faults, key=lambda fault: fault[2].max(initial=0))
         raise CheckError(
-            f"{label} has shape {kernel.shape} from the kernel and {result.shape} from dual "
-            "numbers. This is a fault in symad: please report it."
+            f"{worst.describe(at[excess.argmax()])}{caveat}. It is the worst of {wrong:,} beyond "
+            f"rtol={worst.tolerance.rtol:g}, atol={worst.tolerance.atol:g}. If the formula cancels "
+            "or overflows in doubles at this point, rearrange it or loosen the tolerances; "
+            "otherwise please report this as a fault in symad."
         )
-    if hasattr(kernel, "tocoo"):
-        stored = kernel.tocoo()
-        own, values = stored.row.astype(np.int64) * kernel.shape[1] + stored.col, stored.data
-    else:
-        own = np.flatnonzero(kernel)
-        values = np.ravel(kernel)[own]
-    positions = np.union1d(own, np.fromiter(result.entries, np.int64, len(result.entries)))
-    spread = np.zeros(len(positions), complex)
-    np.add.at(spread, np.searchsorted(positions, own), values)
-    flags = np.ones((2, len(positions)), bool)
-    return _Entries(label, result, positions, spread, _gather(result, positions), *flags)
-
-
-def _gather(result: Result, positions: np.ndarray) -> np.ndarray:
-    return np.array([complex(result.entries.get(i, 0)) for i in positions.tolist()], complex)
-
-
-def _same_infinity(kernel: np.ndarray, duals: np.ndarray) -> np.ndarray:
-    return np.isinf(duals) & (kernel == duals)
-
-
-def _error(entries: _Entries, floor: float) -> np.ndarray:
-    return abs(entries.kernel - entries.duals) / np.maximum(abs(entries.duals), floor)
-
-
-def _raise_for_worst(every: list[_Entries], rtol: float, atol: float, advice: str) -> None:
-    faults = []
-    for entries in every:
-        # A kernel may give NaN for an infinity: it promises nothing there.
-        gives = np.isfinite(entries.duals) | (~np.isnan(entries.duals) & ~np.isnan(entries.kernel))
-        at = np.flatnonzero(entries.in_doubt & entries.is_settled & gives)
-        excess = abs(entries.kernel - entries.duals)[at] / (atol + rtol * abs(entries.duals[at]))
-        excess[np.isnan(excess)] = np.inf
-        if len(at):
-            faults.append((excess.max(), len(at), entries, at[excess.argmax()]))
-    if faults:
-        _, _, entries, k = max(faults, key=lambda fault: fault[0])
-        raise CheckError(
-            f"at {entries.describe(k)}, {entries.values(k)}. It is the worst of "
-            f"{sum(fault[1] for fault in faults):,} beyond rtol={rtol:g}, atol={atol:g}.{advice} "
-            "If the formula cancels or overflows in doubles at this point, rearrange it or loosen "
-            "the tolerances; otherwise please report this as a fault in symad."
-        )
-
-
-def _report(every: list[_Entries], count: int, refined: int) -> Report:
-    note, largest = "", 0.0
-    for entries in every:
-        errors = _error(entries, 1)[~entries.in_doubt & np.isfinite(entries.duals)]
-        largest = max(largest, float(errors.max(initial=0)))
-        if entries.in_doubt.any() and not note:
-            k = int(entries.in_doubt.argmax())
-            note = f"at {entries.describe(k)}, {entries.values(k)}"
-    unverified = sum(int(entries.in_doubt.sum()) for entries in every)
-    return Report(count, count - unverified, largest, refined, note)
+    errors = (e.errors()[~e.in_doubt & np.isfinite(e.duals)].max(initial=0) for e in every)
+    notes = (e.describe(int(e.in_doubt.argmax())) + caveat for e in every if e.in_doubt.any())
+    return Report(
+        entries=count,
+        verified=count - sum(int(entries.in_doubt.sum()) for entries in every),
+        max_error=float(max(errors, default=0)),
+        refined=sum(entries.refined for entries in every),
+        note=next(notes, ""),
+    )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -91,5 +91,17 @@ class Data:
     def changed(self, change: Callable[[Index, Number], Number]) -> Data:
         return replace(self, fetch=lambda index: change(index, self.fetch(index)))
 
-    def changed_at(self, where: Index, change: Callable[[Number], Number]) -> Data:
-        return self.changed(lambda index, x: change(x) if index == where else x)
+    def changed_at(
+        self, places: Collection[Index], change: Callable[[Index, Number], Number]
+    ) -> Data:
+        """Like `changed`, for a few elements. Lanes that read none of them stay together."""
+        columns = list(zip(*places, strict=True))
+
+        def change_some(index: Index, x: Number) -> Number:
+            for i, column in zip(index, columns, strict=True):
+                if isinstance(i, Lanes) and not np.isin(i, column).view(Lanes):
+                    return x
+            index = tuple(map(uniform, index))
+            return change(index, x) if index in places else x
+
+        return self.changed(change_some)

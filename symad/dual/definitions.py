@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +14,7 @@ import sympy
 from ..definition import Argument, Definition, Derived, Joined, Model, is_complex
 from . import number
 from .calculus import axes
-from .data import Data
+from .data import Data, Index
 from .frames import Frame, Job, Task, Tree, as_element
 from .lanes import Lanes, uniform
 from .matrices import flat
@@ -156,13 +157,13 @@ def _blocks(derived: Derived, point: Point) -> Task:
     arguments = derived.parent.arguments
     places = {v: (i, k) for i, a in enumerate(arguments) for k, v in enumerate(a.variables)}
     places |= {a.array: (i, None) for i, a in enumerate(arguments) if a.array is not None}  # type: ignore[misc]
-    blocks, count = [], 0
+    blocks, count, frame = [], 0, None
     for variable in derived.wrt:
         if variable in places:
             argument, place = places[variable]
         else:
             array, indices = as_element(variable)  # type: ignore[misc]
-            argument, frame = places[array][0], point.frame(arguments, Tree())
+            argument, frame = places[array][0], frame or point.frame(arguments, Tree())
             place = (yield value(array, frame)).index((yield values(indices, frame)))
         blocks.append(_Block(variable, count, argument, place))
         count += point.operands[argument].size if place is None else 1
@@ -181,18 +182,26 @@ def _perturbed(
         x, earlier = split(x, scope)  # `wrt` may name a variable twice
         return layer(x, own if earlier is None else number.total_tangent((earlier, own)), scope)
 
-    def perturb_data(block: _Block, data: Data) -> Data:
-        if block.place is not None:
-            return data.changed_at(block.place, lambda x: perturb(block.variable, block.start, x))
+    def perturb_array(block: _Block, data: Data) -> Data:
         return data.changed(lambda i, x: perturb(block.variable, block.start + data.flatten(i), x))
 
-    operands = [x if isinstance(x, Data) else list(x) for x in point.operands]
+    def perturb_element(places: dict[Index, list[_Block]], index: Index, x: Number) -> Number:
+        for block in places[index]:
+            x = perturb(block.variable, block.start, x)
+        return x
+
+    operands: list[Operand] = [x if isinstance(x, Data) else list(x) for x in point.operands]
+    elements: dict[int, dict[Index, list[_Block]]] = {}
     for block in blocks:
         operand = operands[block.argument]
-        if isinstance(operand, Data):
-            operands[block.argument] = perturb_data(block, operand)
+        if block.place is None:
+            operands[block.argument] = perturb_array(block, operand)
+        elif isinstance(operand, Data):
+            elements.setdefault(block.argument, {}).setdefault(block.place, []).append(block)
         else:
             operand[block.place] = perturb(block.variable, block.start, operand[block.place])
+    for k, places in elements.items():
+        operands[k] = operands[k].changed_at(places, functools.partial(perturb_element, places))
     return replace(point, operands=operands)
 
 

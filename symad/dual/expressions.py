@@ -50,7 +50,7 @@ def evaluate(expr: Any, values: Mapping[Any, Any]) -> Any:
 def _admit(variable: Any, x: Any) -> list[tuple[Any, np.ndarray]]:
     """Return each variable under a key with its value, as an array of doubles or of objects."""
     if isinstance(variable, tuple | sympy.Tuple | sympy.MatrixBase):
-        entries = np.asarray(x, dtype=object).ravel()
+        entries = list(np.asarray(x, dtype=object).flat)
         if len(entries) != len(variable):
             raise InputValueError(
                 f"{len(variable)} variables got {len(entries)} values. Give one for each."
@@ -62,7 +62,7 @@ def _admit(variable: Any, x: Any) -> list[tuple[Any, np.ndarray]]:
         )
     what = f"the value of {variable}"
     if not isinstance(variable, sympy.IndexedBase | sympy.MatrixSymbol):
-        array = _objects([require_number(x, what)], ())
+        array = np.array(require_number(x, what), dtype=object)
     elif isinstance(x, np.ndarray) and x.dtype.kind in "biufc":
         array = np.asarray(x, dtype=complex if x.dtype.kind == "c" else float)
     else:
@@ -70,9 +70,8 @@ def _admit(variable: Any, x: Any) -> list[tuple[Any, np.ndarray]]:
         entries = [require_number(e, f"an entry of {what}") for e in raw.flat]
         array = np.asarray(pack(entries, (raw.size,))).reshape(raw.shape)
     # SymPy has simplified on the strength of the declaration.
-    if variable.is_real and any(
-        map(number.is_complex, array.flat if array.dtype == object else [array])
-    ):
+    parts = array.flat if array.dtype == object else [array]
+    if variable.is_real and any(map(number.is_complex, parts)):
         raise InputTypeError(f"{what} is complex, but it is real. Declare it with `complex=True`.")
     if isinstance(variable, sympy.MatrixSymbol):
         array = array[:, None] if array.ndim == 1 else array
@@ -80,10 +79,6 @@ def _admit(variable: Any, x: Any) -> list[tuple[Any, np.ndarray]]:
         if array.ndim != 2 or any(want.is_Integer and want != got for want, got in lengths):
             raise InputValueError(f"{what} has shape {array.shape}. Pass one of {variable.shape}.")
     return [(variable, array)]
-
-
-def _objects(entries: list[Number], shape: tuple[int, ...]) -> np.ndarray:
-    return np.fromiter(entries, object, len(entries)).reshape(shape)
 
 
 def _frame(given: dict[Any, np.ndarray], context: Context) -> Frame:
@@ -122,10 +117,10 @@ def _result(expr: Any, frame: Frame, context: Context) -> Any:
             f"`expr` is a {type(expr).__name__}. Pass a SymPy expression, or a list of them."
         ) from None
     result = run(matrix(node, frame))
-    entries, shape = [result], ()
+    entries = flat(result) if isinstance(result, list) else [result]
+    shape: tuple[int, ...] = ()
     if isinstance(result, list):
-        entries = flat(result)
-        shape = (len(result),) if node.shape[1] == 1 else (len(result), len(result[0]))
+        shape = (len(result),) if len(entries) == len(result) else (len(result), len(result[0]))
     if frame.job.context is not context:
         entries = [map_parts(lambda part: plain.convert(part, None), x) for x in entries]
     return pack(entries, shape)

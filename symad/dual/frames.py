@@ -13,7 +13,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from ..composition import Call, CallResult
 from . import plain
-from .data import Data
+from .data import Data, Index
 from .plain import Context, Number
 from .tags import Scope
 
@@ -119,7 +119,8 @@ class Frame:
     @classmethod
     def outermost(cls, job: Job, tree: Tree, values: Mapping[Any, Any], lanes: int = 0) -> Frame:
         """Bind `values`, with loose elements gathered into their arrays."""
-        bindings, arrays = {}, {}  # type: ignore[var-annotated]
+        bindings: dict[Any, Any] = {}
+        arrays: dict[Any, dict[Index, Number]] = {}
         for variable, value in values.items():
             if (element := as_element(variable)) and all(i.is_Integer for i in element[1]):
                 arrays.setdefault(element[0], {})[tuple(map(int, element[1]))] = value
@@ -149,7 +150,7 @@ def as_element(node: Any) -> tuple[Any, tuple[sympy.Expr, ...]] | None:
 
 def as_function(node: Any) -> AppliedUndef | None:
     """Return `q(t)` for itself and its derivatives by t, and None for anything else."""
-    by = []
+    by: list[sympy.Basic] = []
     while isinstance(node, sympy.Derivative):
         node, by = node.expr, by + [variable for variable, _ in node.variable_count]
     return node if isinstance(node, AppliedUndef) and all(v in node.args for v in by) else None

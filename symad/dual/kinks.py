@@ -52,6 +52,11 @@ def absolute(x: Number) -> Number:
     return hypot(real(x), imag(x)) if is_complex(x) else _real_abs(x)
 
 
+def even(formula: Formula) -> Formula:
+    """Return an even function that sees through `abs` at 0, where the two together are smooth."""
+    return lambda x: formula(x.operand if isinstance(x, Kink) and not is_complex(x.operand) else x)
+
+
 def sign(x: Number) -> Number:
     if not is_complex(x):
         return _real_sign(x)

@@ -31,6 +31,11 @@ def _erfcinv(mp: Any, x: Number) -> Number:
     return y
 
 
+def _beta(mp: Any, a: Number, b: Number) -> Number:
+    value = mp.beta(a, b)
+    return mp.nan if mp.isinf(value) else value  # it changes sign across a pole
+
+
 erf = rule(_shared("erf"), lambda y, x: _bell(-x * x))
 erfc = rule(_shared("erfc"), lambda y, x: -_bell(-x * x))
 erfi = rule(_shared("erfi"), lambda y, x: _bell(x * x))
@@ -52,7 +57,7 @@ log_abs_gamma = rule(
     function(lambda mp, x: mp.loggamma(x).real, real_only="gammaln"), lambda y, x: polygamma(0, x)
 )
 beta = rule(
-    _shared("beta"),
+    function(_beta, scipy="beta"),
     lambda y, a, b: y * (polygamma(0, a) - polygamma(0, a + b)),
     lambda y, a, b: y * (polygamma(0, b) - polygamma(0, a + b)),
 )
@@ -90,6 +95,8 @@ def _bessel(name: str, scipy: str, below: float, above: float) -> Formula:
     """Return a Bessel function whose slope mixes the neighbouring orders."""
 
     def value(mp: Any, order: Number, x: Number) -> Number:
+        if name in ("bessely", "besselk") and isinstance(x, mp.mpf) and x < 0:
+            return mp.nan  # finding that it is complex takes seconds at a high precision
         # mpmath's series for I has a pole at negative whole orders, where I is even in them.
         is_mirrored = name == "besseli" and mp.isnpint(order)
         return getattr(mp, name)(-order if is_mirrored else order, x)

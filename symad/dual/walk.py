@@ -40,7 +40,7 @@ def value(node: Any, frame: Frame) -> Task:
     """Evaluate `node` once, in the outermost frame that can, so that loops share invariants."""
     frame = frame.home(node)
     if id(node) not in frame.known:
-        handler = _handler(type(node)) or _rewrite
+        handler = _handler(node.__class__) or _rewrite
         frame.known[id(node)] = node, (yield from handler(node, frame))
     return frame.known[id(node)][1]
 
@@ -99,7 +99,7 @@ def _rewrite(node: Any, frame: Frame) -> Task:
 def _is_known(node: Any) -> bool:
     if isinstance(node, sympy.elliptic_e):
         return len(node.args) == 1
-    return isinstance(node, ExprCondPair | sympy.core.symbol.Str) or bool(_handler(type(node)))
+    return isinstance(node, ExprCondPair | sympy.core.symbol.Str) or bool(_handler(node.__class__))
 
 
 def _add(node: Any, frame: Frame) -> Task:
@@ -189,7 +189,7 @@ def _element(node: Any, frame: Frame) -> Task:
 def _changed(variable: Any, change: Callable[[Any], Number], frame: Frame) -> Task:
     """Return the binding under which one element of an array is changed."""
     array, *indices = yield from values(variable.args, frame)
-    return {variable.args[0]: array.changed_at(array.index(indices), change)}
+    return {variable.args[0]: array.changed_at({array.index(indices)}, lambda _, x: change(x))}
 
 
 def _subs(node: Any, frame: Frame) -> Task:
@@ -233,7 +233,7 @@ def _derivative(node: Any, frame: Frame) -> Task:
 
 
 def _explicit_matrix(node: Any, frame: Frame) -> Task:
-    rows = []
+    rows: list[list[Any]] = []
     for row in node.tolist():
         rows.append([])
         for entry in row:  # in a BlockMatrix, these are matrices
