@@ -42,8 +42,9 @@ def _ratio(a: Any, b: Any) -> Any:
 class FormGraph(Graph):
     is_plain = True
 
-    def __init__(self) -> None:
+    def __init__(self, *, for_steps: bool = False) -> None:
         super().__init__()
+        self.for_steps = for_steps
         # A sum inside a sum, or a product inside a product, is opened up to this size.
         self.flatten = 200
         # For each node: its first symbol's name, minus its depth, and a digest of its content.
@@ -160,6 +161,12 @@ class FormGraph(Graph):
                 change = [((-1, 0), exponent // 2), (base, exponent % 2)]
             elif exponent > 0 and exponent % 2 == 0 and (square := self.smooth_square(n)):
                 change = [(square, exponent // 2)]
+            elif self.nodes[n][0] == "pow" and is_whole and not self.for_steps:
+                # x*x**(a - 1) is x**a.
+                root, degree = self.nodes[n][1]
+                if (more := powers.get(root)) and exponent == 1:
+                    rest = [(b, e) for b, e in powers.items() if b not in (base, root)]
+                    return [*rest, (self.power(root, self.add([degree, (more, 0)])), 1)]
             if change:
                 return [*((b, e) for b, e in powers.items() if b != base), *change]
         return None

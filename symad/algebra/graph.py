@@ -48,6 +48,8 @@ class Graph(ABC):
 
     # Whether to keep to what a person would write, rather than to what doubles compute best.
     is_plain: bool
+    # Whether what is used twice will be written once, which makes reuse shorter than merging.
+    for_steps = False
 
     def __init__(self) -> None:
         self.nodes: list[Node] = [("one", (), None)]
@@ -176,6 +178,11 @@ class Graph(ABC):
             return FALSE
         if a in (TRUE, b) or b == TRUE:
             return b if a == TRUE else a
+        for x, (c, n) in ((a, b), (b, a)):
+            # x and not (x and y) is x and not y. So "a, or not a and b, or neither" comes to TRUE.
+            op, parts, _ = self.nodes[n]
+            if op == "and" and x in parts:
+                return (c, n) if c > 0 else self.both(x, negate(parts[parts[0] == x]))
         return 1, self.node("and", tuple(sorted((a, b), key=self.rank)), None, False)
 
     def either(self, a: Edge, b: Edge) -> Edge:

@@ -27,7 +27,7 @@ ORDER: dict[str, Any] = {"complex": "last", "has_cut": True}
 def _power_partials(y: Term, x: Term, e: Term, *hint: Term) -> tuple:
     g = x.graph
     if g.is_plain:
-        return e * x ** (e - 1), y * log(x)
+        return e * (y / x if g.for_steps else x ** (e - 1)), y * log(x)
     # The third operand lets the kernel divide y by x, where that is safe, to save a second pow.
     lower = Term(g, (1, g.node("pow", (x.edge, (e - 1).edge, y.edge))))
     if e.is_number:

@@ -5,9 +5,13 @@ moves inside the gate, so that an infinite partial further along the chain canno
 """
 
 from collections.abc import Sequence
+from functools import reduce
 
 from ..algebra.graph import FALSE, TRUE, ZERO, Edge, Graph, negate
 from ..algebra.op import Op
+
+# Gates nest as the user's branches did, up to this depth. Deeper ones merge their conditions.
+_MOST_NESTED = 6
 
 
 class Chain:
@@ -17,77 +21,74 @@ class Chain:
         # Gates put around a sum of gates. They matter only to a later multiplication.
         self._wrappers: set[int] = set()
 
-    def open(self, edge: Edge) -> tuple[Edge, Edge]:
-        """Return the condition under which an edge is not zero, and its value there."""
-        condition = TRUE
+    def open(self, edge: Edge) -> tuple[list[Edge], Edge]:
+        """Return the conditions of the gates around an edge, outermost first, and what is inside."""
+        conditions = []
         while edge[1] in self.gates:
-            inner, (_, value) = self.gates[edge[1]]
-            condition, edge = self.graph.both(condition, inner), (edge[0], value)
-        return condition, edge
+            condition, (_, value) = self.gates[edge[1]]
+            conditions.append(condition)
+            edge = edge[0], value
+        return conditions, edge
+
+    def close(self, conditions: Sequence[Edge], edge: Edge) -> Edge:
+        distinct = list(dict.fromkeys(conditions))
+        if len(distinct) > _MOST_NESTED:
+            distinct = [reduce(self.graph.both, distinct)]
+        for condition in reversed(distinct):
+            edge = self.graph.select(condition, edge, ZERO)
+        return edge
 
     def times(self, a: Edge, b: Edge) -> Edge:
-        graph = self.graph
         if a[1] and b[1] and (a[1] in self.gates or b[1] in self.gates):
-            (first, a), (second, b) = self.open(a), self.open(b)
-            return graph.select(graph.both(first, second), graph.mul(a, b), ZERO)
-        return graph.mul(a, b)
+            (outer, a), (inner, b) = self.open(a), self.open(b)
+            return self.close(outer + inner, self.graph.mul(a, b))
+        return self.graph.mul(a, b)
 
     def inside_gate(self, op: Op, edge: Edge) -> Edge:
-        """Apply a linear op, keeping the gate outermost."""
-        condition, value = self.open(edge)
-        return self.graph.select(condition, self.graph.apply(op, value), ZERO)
+        """Apply a linear op, keeping the gates outermost."""
+        conditions, value = self.open(edge)
+        return self.close(conditions, self.graph.apply(op, value))
 
     def sum_over(self, index: Edge, edge: Edge) -> Edge:
-        """Sum over an index. A gate that does not depend on it stays outermost."""
+        """Sum over an index. Gates that do not depend on it stay outermost."""
         graph = self.graph
-        condition, value = self.open(edge)
-        if index[1] in graph.open_indices(condition[1]):
-            condition, value = TRUE, self.bare(edge)
-        return graph.select(condition, graph.reduce("sum", index, value), ZERO)
+        conditions, value = self.open(self.bare(edge))
+        inner = [c for c in conditions if index[1] in graph.open_indices(c[1])]
+        outer = [c for c in conditions if c not in inner]
+        return self.close(outer, graph.reduce("sum", index, self.close(inner, value)))
 
-    def total(self, terms: Sequence[Edge]) -> Edge:
+    def total(self, terms: Sequence[Edge], depth: int = _MOST_NESTED) -> Edge:
         if len(terms) == 1:
             return terms[0]
         graph = self.graph
-        if not self.gates or not any(n in self.gates for _, n in terms):
+        if not self.gates or not depth or not any(n in self.gates for _, n in terms):
             return graph.add(terms)
         groups: dict[Edge, list[Edge]] = {}
         for c, n in sorted(terms, key=graph.rank):
             if c:
                 condition, (_, value) = self.gates.get(n, (TRUE, (1, n)))
                 groups.setdefault(condition, []).append((c, value))
+        if len(groups) == 1:
+            ((condition, values),) = groups.items()
+            return graph.select(condition, self.total(values, depth - 1), ZERO)
         sums = []
-        anywhere = FALSE
         while groups:
             condition, values = groups.popitem()
-            otherwise = groups.pop(negate(condition), None)
-            sums.append(graph.select(condition, graph.add(values), graph.add(otherwise or [])))
-            if otherwise and self.is_gated([*values, *otherwise]):
-                live = graph.both(condition, self.anywhere(values))
-                condition = graph.either(
-                    live, graph.both(negate(condition), self.anywhere(otherwise))
-                )
-            elif otherwise:
-                condition = TRUE
-            anywhere = graph.either(anywhere, condition)
-        whole = graph.add([self.bare(term) for term in sums])
-        if anywhere == TRUE or (len(sums) == 1 and whole[1] in self.gates):
-            return whole
-        wrapped = graph.select(anywhere, whole, ZERO)
-        if wrapped[1]:
+            sides = (self.total(v, depth - 1) for v in (values, groups.pop(negate(condition), [])))
+            sums.append(graph.select(condition, *map(self.bare, sides)))
+        whole = graph.add(sums)
+        wrapped = graph.select(self.anywhere(terms), whole, ZERO)
+        if wrapped != whole and wrapped[1]:
             self._wrappers.add(wrapped[1])
         return wrapped
 
-    def is_gated(self, edges: Sequence[Edge]) -> bool:
-        return all(n in self.gates or not c for c, n in edges)
-
     def anywhere(self, edges: Sequence[Edge]) -> Edge:
         """Return the condition under which some of the edges is not a structural zero."""
-        condition = FALSE
-        for edge in edges:
-            if edge[0]:
-                condition = self.graph.either(condition, self.open(edge)[0])
-        return condition
+        graph = self.graph
+        found = {reduce(graph.both, self.open(edge)[0], TRUE) for edge in edges if edge[0]}
+        if TRUE in found or any(negate(condition) in found for condition in found):
+            return TRUE
+        return reduce(graph.either, sorted(found, key=graph.rank), FALSE)
 
     def bare(self, edge: Edge) -> Edge:
         """Return a finished derivative, less the gate that only multiplication needed."""

@@ -127,8 +127,8 @@ def _of_pick(chain: Chain, number: int, known: Mapping[int, Tangents]) -> Tangen
     _, ((_, solve),), position = graph.nodes[number]
     opened = {j: chain.open(tangent) for j, tangent in known[solve].items()}
     return {
-        j: graph.select(condition, (1, graph.node("pick", (whole,), position)), ZERO)
-        for j, (condition, whole) in opened.items()
+        j: chain.close(conditions, (1, graph.node("pick", (whole,), position)))
+        for j, (conditions, whole) in opened.items()
     }
 
 

@@ -11,9 +11,11 @@ from ..derivatives.derive import Mode
 from .factoring import Style, factored
 from .measure import shared_cost, written_size
 from .pairs import with_shared_pairs
+from .signs import with_fewest_signs
 
 # Forms with more nodes than this get one way of each, so that the time stays in proportion.
 _MOST_TRIED = 2500
+_FINALISTS = 6
 # How large a product or sum may be and still be multiplied into the derivatives that use it.
 OPENED, CLOSED = 16, 0
 # Given how far to open operands and a mode, returns a graph and the edges to write.
@@ -27,29 +29,39 @@ class Form(NamedTuple):
 
 
 def build_plain(
-    definition: Definition, flatten: int = CLOSED, mode: Mode = None, models: dict | None = None
+    definition: Definition, flatten: int = OPENED, mode: Mode = None, models: dict | None = None, *, for_steps: bool = False
 ) -> Built:
     """Return a definition's graph in normal form. `models` keeps the models' own for next time."""
     done: dict[Definition, Built] = dict(models or {})
     stack = [definition]
     while stack:
         top = stack.pop()
-        parts = () if isinstance(top, Model) else [top.parent] if isinstance(top, Derived) else top.parts
+        parts = (
+            ()
+            if isinstance(top, Model)
+            else [top.parent]
+            if isinstance(top, Derived)
+            else top.parts
+        )
         if missing := [part for part in parts if part not in done]:
             stack += [top, *missing]
         elif isinstance(top, Model) and top not in done:
-            done[top] = Built.from_model(FormGraph(), top)
+            done[top] = Built.from_model(FormGraph(for_steps=for_steps), top)
             if models is not None:
                 models[top] = done[top]
         elif not isinstance(top, Model) and top not in done:
             for part in parts:
                 done[part].graph.flatten = flatten  # type: ignore[attr-defined]
             built = [done[part] for part in parts]
-            done[top] = built[0].derived(top, mode) if isinstance(top, Derived) else Built.joined(built)
+            done[top] = (
+                built[0].derived(top, mode) if isinstance(top, Derived) else Built.joined(built)
+            )
     return done[definition]
 
 
-def _derivations(derive: Derivation, modes: Sequence[Mode]) -> Iterator[tuple[Graph, list[Edge], bool]]:
+def _derivations(
+    derive: Derivation, modes: Sequence[Mode]
+) -> Iterator[tuple[Graph, list[Edge], bool]]:
     """Yield each graph with its edges, and whether it is small enough to try every way."""
     graph, edges = derive(OPENED, None)
     is_small = len(graph.reach(edges)) <= _MOST_TRIED
@@ -80,5 +92,9 @@ def shortest_steps(derive: Derivation, modes: Sequence[Mode]) -> Form:
     for source, edges, is_small in _derivations(derive, modes):
         for style in _styles(is_small):
             graph, moved = factored(source, edges, style, keep_shared=True)
-            forms.append(Form(*with_shared_pairs(graph.nodes, moved), graph))
-    return min(forms, key=lambda form: shared_cost(form.nodes, form.edges))
+            for multiply_out in (False, True) if is_small else (False,):
+                nodes, shared = with_shared_pairs(graph.nodes, moved, multiply_out=multiply_out)
+                forms.append(Form(nodes, shared, graph))
+    forms.sort(key=lambda form: shared_cost(form.nodes, form.edges))
+    finalists = [Form(*with_fewest_signs(list(f.nodes), list(f.edges)), f.graph) for f in forms[:_FINALISTS]]
+    return min(finalists, key=lambda form: shared_cost(form.nodes, form.edges))

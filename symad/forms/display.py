@@ -37,7 +37,11 @@ class _Printer(LatexPrinter):
     """Shows any other name as the text that it is."""
 
     def _deal_with_super_sub(self, string: str, style: str = "plain") -> str:
-        return super()._deal_with_super_sub(string, style) if _is_notation(string) else _as_text(string)
+        return (
+            super()._deal_with_super_sub(string, style)
+            if _is_notation(string)
+            else _as_text(string)
+        )
 
     def _hprint_Function(self, func: str) -> str:
         return super()._hprint_Function(func) if _is_notation(func) else _as_text(func)
@@ -58,11 +62,20 @@ def latex(expr: Any) -> str:
     return _Printer().doprint(expr)
 
 
-def _lines(definition: Definition, built: Built, write: Callable[[Any], str]) -> tuple[list[tuple[str, str]], str]:
+def _lines(
+    definition: Definition, built: Built, write: Callable[[Any], str]
+) -> tuple[list[tuple[str, str]], str]:
     """Return equations as (left, right), and a remark on what they leave out."""
     results, forms = built.results, Forms(definition, built.results)
     arguments = definition.arguments
-    shown = [a.variables[0] if not a.shape else a.array or a.matrix or list(a.variables[:4]) + [sympy.Symbol("...")] * (len(a.variables) > 4) for a in arguments[:8]]
+    shown = [
+        a.variables[0]
+        if not a.shape
+        else a.array
+        or a.matrix
+        or list(a.variables[:4]) + [sympy.Symbol("...")] * (len(a.variables) > 4)
+        for a in arguments[:8]
+    ]
     head = f"f({', '.join(map(write, shown + [sympy.Symbol('...')] * (len(arguments) > 8)))})"
     if any(result.scatters is not None for result in results):
         head += f"[{', '.join(map(write, forms.entry_symbols))}]"
@@ -78,12 +91,16 @@ def _lines(definition: Definition, built: Built, write: Callable[[Any], str]) ->
             return [(head, text)], ""
     graph, edges = forms.derive(CLOSED, None)
     writer = forms.writer(Form(graph.nodes, edges[:_MOST_RESULTS], graph), _MOST_OPERANDS)
-    lines = [(write(name), write(value)) for name, value in islice(writer.assignments(), _MOST_STEPS + 1)]
+    lines = [
+        (write(name), write(value)) for name, value in islice(writer.assignments(), _MOST_STEPS + 1)
+    ]
     if len(lines) > _MOST_STEPS:
         return [*lines[:-1], (head, write(sympy.Symbol("...")))], summary
     places = ((k, r, i) for k, r in enumerate(results) for i in forms.positions[k])
     for (k, result, i), value in zip(places, writer.results(), strict=False):
-        index = [k] * definition.is_tuple + (list(map(int, np.unravel_index(i, result.shape))) if result.entries else [])
+        index = [k] * definition.is_tuple + (
+            list(map(int, np.unravel_index(i, result.shape))) if result.entries else []
+        )
         lines.append((head + str(index) * bool(index), write(value)))
     return lines or [(head, "0")], summary
 
@@ -99,6 +116,9 @@ def as_text(definition: Definition, built: Built) -> str:
 def as_latex(definition: Definition, built: Built) -> str:
     lines, remark = _lines(definition, built, latex)
     most = 2 * _MOST_COLUMNS if remark else _MOST_CHARACTERS
-    rows = [rf"{left} &= {right}" if len(right) <= most else rf"{left} &= \ldots" for left, right in lines]
+    rows = [
+        rf"{left} &= {right}" if len(right) <= most else rf"{left} &= \ldots"
+        for left, right in lines
+    ]
     rows += [rf"& \text{{({remark})}}"] * bool(remark)
     return r"$\displaystyle \begin{aligned}" + r" \\ ".join(rows) + r"\end{aligned}$"

@@ -27,7 +27,9 @@ def within_sympys_depth(advice: str) -> Iterator[None]:
     try:
         yield
     except RecursionError:
-        raise UnsupportedError(f"The closed form is too deep for SymPy to write out. {advice}") from None
+        raise UnsupportedError(
+            f"The closed form is too deep for SymPy to write out. {advice}"
+        ) from None
 
 
 def _read(graph: Graph, exprs: Sequence[sympy.Basic]) -> tuple[Translator, list[Edge]]:
@@ -35,7 +37,9 @@ def _read(graph: Graph, exprs: Sequence[sympy.Basic]) -> tuple[Translator, list[
     return t, [t.as_number(expr, t.read(expr)) for expr in exprs]
 
 
-def write_settled(form: Form, shapes: Mapping[sympy.IndexedBase, Shape], taken: set[str]) -> list[sympy.Expr]:
+def write_settled(
+    form: Form, shapes: Mapping[sympy.IndexedBase, Shape], taken: set[str]
+) -> list[sympy.Expr]:
     """Write a form out. SymPy evaluates as it goes, so read it back until that changes nothing."""
     exprs = Writer(form.nodes, form.edges, shapes, form.graph.index_names, taken).in_full()
     graph, before = FormGraph(), None
@@ -43,7 +47,10 @@ def write_settled(form: Form, shapes: Mapping[sympy.IndexedBase, Shape], taken: 
         t, edges = _read(graph, exprs)
         if edges == before:
             break
-        before, exprs = edges, Writer(graph.nodes, edges, t.shapes, graph.index_names, taken).in_full()
+        before, exprs = (
+            edges,
+            Writer(graph.nodes, edges, t.shapes, graph.index_names, taken).in_full(),
+        )
     return exprs
 
 

@@ -15,9 +15,11 @@ Term = tuple[Any, dict[Edge, Any]]  # a coefficient, and the exponent of each ba
 _MOST_NESTING = 24
 
 
-def factored(source: Graph, edges: Sequence[Edge], style: Style, *, keep_shared: bool) -> tuple[Graph, list[Edge]]:
+def factored(
+    source: Graph, edges: Sequence[Edge], style: Style, *, keep_shared: bool
+) -> tuple[Graph, list[Edge]]:
     """Copy the edges to a new graph, merging whatever is used once into its user."""
-    graph = FormGraph()
+    graph = FormGraph(for_steps=source.for_steps)
     graph.index_names = source.index_names
     order = depth_first(source.nodes, edges)
     uses = count_uses(source.nodes, order, edges)
@@ -66,5 +68,7 @@ def _factor(graph: FormGraph, terms: list[Term], style: Style, depth: int) -> Ed
         ]
         inside = _factor(graph, inner, style, depth - 1)
         parts.append(graph.product([inside, *common], [1, *common.values()]))
-    parts += [graph.product([(c, 0), *powers], [1, *powers.values()]) for c, powers in left.values()]
+    parts += [
+        graph.product([(c, 0), *powers], [1, *powers.values()]) for c, powers in left.values()
+    ]
     return graph.add(parts)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -33,7 +34,7 @@ class Forms:
         lengths = sympy.Tuple(*(n for shape in self.shapes.values() for n in shape)).free_symbols
         self.taken = {str(item) for a in arguments for item in (a.name, *a.variables, *lengths)}
         self.modes: list[Mode] = [] if isinstance(definition, Model) else ["forward", "reverse"]
-        self._models: dict = {}
+        self._models: dict[bool, dict] = {False: {}, True: {}}
         # A kernel's structural zeros may be fewer, never more. A derivative by a data array is
         # one formula, for the entry at these symbols.
         self.positions = [[0] if r.scatters is not None else list(r.entries) for r in results]
@@ -41,8 +42,9 @@ class Forms:
         names = islice(unused_names(self.taken, "klpqrs"), rank)
         self.entry_symbols = [sympy.Symbol(name, integer=True) for name in names]
 
-    def derive(self, flatten: int, mode: Mode) -> tuple[Graph, list[Edge]]:
-        graph, results, _ = build_plain(self.definition, flatten, mode, self._models)
+    def derive(self, flatten: int, mode: Mode, *, for_steps: bool = False) -> tuple[Graph, list[Edge]]:
+        models = self._models[for_steps]
+        graph, results, _ = build_plain(self.definition, flatten, mode, models, for_steps=for_steps)
         edges = []
         for result, positions in zip(results, self.positions, strict=True):
             if result.scatters is None:
@@ -55,12 +57,16 @@ class Forms:
         """Return what a scatter adds at one position. A loop over a whole axis just picks a term."""
         t = translator(graph, self.definition.arguments)
         value, picked = scatter.value, {}
-        for symbol, at, length in zip(self.entry_symbols, scatter.position, result.shape, strict=False):
+        for symbol, at, length in zip(
+            self.entry_symbols, scatter.position, result.shape, strict=False
+        ):
             wanted, whole = t.variable(symbol), (ZERO, t.read(sympy.sympify(length - 1)))
             if at in scatter.loops and at[1] not in picked and graph.nodes[at[1]][1] == whole:
                 picked[at[1]] = wanted
             else:
-                value = graph.mul(graph.select(graph.compare("equal", wanted, at), ONE, ZERO), value)
+                value = graph.mul(
+                    graph.select(graph.compare("equal", wanted, at), ONE, ZERO), value
+                )
         for index in reversed(scatter.loops):
             if index[1] not in picked:
                 value = graph.reduce("sum", index, value)
@@ -70,8 +76,12 @@ class Forms:
 
     def expression(self, most_operations: int = MOST_OPERATIONS) -> Any:
         """Return the closed form in its containers, or None if it is too large."""
-        dense = sum(math.prod(r.shape) for r in self.results if r.scatters is None and not r.is_sparse)
-        form = shortest_expression(self.derive, self.modes) if dense <= 25 * most_operations else None
+        dense = sum(
+            math.prod(r.shape) for r in self.results if r.scatters is None and not r.is_sparse
+        )
+        form = (
+            shortest_expression(self.derive, self.modes) if dense <= 25 * most_operations else None
+        )
         size, depth = written_size(form.nodes, form.edges) if form else (math.inf, 0)
         if not form or size > most_operations or depth > MOST_DEPTH:
             return None
@@ -99,10 +109,12 @@ class Forms:
         return [entries.get(k, sympy.S.Zero) for k in positions]
 
     def writer(self, form: Form, most_operands: int | None = None) -> Writer:
-        return Writer(form.nodes, form.edges, self.shapes, form.graph.index_names, self.taken, most_operands)
+        return Writer(
+            form.nodes, form.edges, self.shapes, form.graph.index_names, self.taken, most_operands
+        )
 
     def steps(self) -> tuple[list, list[sympy.Expr]]:
-        writer = self.writer(shortest_steps(self.derive, self.modes))
+        writer = self.writer(shortest_steps(partial(self.derive, for_steps=True), self.modes))
         assignments = list(writer.assignments())
         pairs = zip(self.results, self._by_result(iter(writer.results())), strict=True)
         return assignments, [entry for pair in pairs for entry in self._flat(*pair)]

@@ -36,8 +36,10 @@ def _edge_cost(nodes: Sequence[Node], edge: Edge, *, is_term: bool = False) -> i
     if not n:
         return _number_cost(c) + (c < 0 and not is_term)
     size = (abs(getattr(c, "numerator", c)) != 1) + _number_cost(c)
-    if op == "add":  # SymPy distributes a number over a sum
+    if op == "add" and size:  # SymPy distributes a number over a sum
         return size * len(args)
+    if op == "constant" and data.is_Float and abs(c) == 1:
+        return 0
     if op == "mul" and max(data) < 0 and size > _number_cost(c):
         size -= 1  # the number takes the place of the 1 in 1/x
     return size + (c < 0 and not is_term)
@@ -48,8 +50,10 @@ def _own_cost(nodes: Sequence[Node], number: int) -> int:
     cost = sum(_edge_cost(nodes, arg, is_term=op == "add") for arg in args)
     if op == "mul":
         cost += sum((abs(e) != 1) + _number_cost(e) for e in data) + (max(data) < 0)
+    if op == "add":
+        cost += max(args)[0] < 0
     if op == "constant":
-        return int(data.count_ops())
+        return int(abs(data).count_ops())
     return cost + (len(args) - 1 if op in ("add", "mul") else bool(args))
 
 

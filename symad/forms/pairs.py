@@ -16,9 +16,11 @@ Group = dict[int, int]  # each operand's sign in a sum, or its exponent, 1 or -1
 Pair = tuple[int, int, int, int]
 
 
-def with_shared_pairs(source: Sequence[Node], edges: Sequence[Edge]) -> tuple[list[Node], list[Edge]]:
+def with_shared_pairs(
+    source: Sequence[Node], edges: Sequence[Edge], *, multiply_out: bool
+) -> tuple[list[Node], list[Edge]]:
     """Return the same values as a new list of nodes, in which numbers are operands too."""
-    sheet = _Sheet(source, edges)
+    sheet = _Sheet(source, edges, multiply_out)
     results = [sheet.operand(edge) for edge in edges]
     for op, groups in sheet.groups.items():
         _Extraction(sheet.nodes, groups, is_sum=op == "add").run()
@@ -29,8 +31,8 @@ def with_shared_pairs(source: Sequence[Node], edges: Sequence[Edge]) -> tuple[li
 
 
 class _Sheet:
-    def __init__(self, source: Sequence[Node], edges: Sequence[Edge]) -> None:
-        self.source = source
+    def __init__(self, source: Sequence[Node], edges: Sequence[Edge], multiply_out: bool) -> None:
+        self.source, self.multiply_out = source, multiply_out
         self.nodes: list[Node] = [source[0]]
         self.groups: dict[str, dict[int, Group]] = {"mul": {}, "add": {}}
         self._made: dict[Any, int] = {}
@@ -38,16 +40,28 @@ class _Sheet:
         order = depth_first(source, edges)
         scaled = {(abs(c), n) for number in order for c, n in source[number][1]}
         scaled |= {(abs(c), n) for c, n in edges}
-        self._variants = Counter(n for _, n in scaled)
+        sizes: dict[int, list] = {}
+        for size, n in sorted(scaled):
+            sizes.setdefault(n, []).append(size)
+        self._variants = {n: len(found) for n, found in sizes.items()}
+        self._scaled: dict[Edge, int] = {}
         self._uses = count_uses(source, order, edges)
         for number in order:
             op, args, data = source[number]
-            if op == "add":
-                self._new[number] = self._sum(args)
-            elif op != "mul":
+            if op not in self.groups:
                 self._new[number] = self._node((op, tuple(map(self.operand, args)), data))
-            elif (1, number) in scaled or self._variants[number] > 1:
-                self._new[number] = self._group("mul", self._factors(number))
+            elif (1, number) in scaled or not self._takes_coefficient(number):
+                self._new[number] = self._unscaled(number)
+            else:  # now, so that no later call has to recurse
+                for size in sizes[number]:
+                    self.operand((size, number))
+
+    def _takes_coefficient(self, number: int) -> bool:
+        """Return whether a sum or product is better written with its coefficient inside."""
+        op, args, _ = self.source[number]
+        if op == "mul" or self.multiply_out:
+            return self._variants[number] == 1 or self.multiply_out
+        return self._variants[number] == 1 and sum(abs(c) == 1 for c, n in args if n) < 2
 
     def _node(self, node: Node) -> int:
         if node not in self._made:
@@ -78,19 +92,24 @@ class _Sheet:
         """Terms with one coefficient share one multiplication, unless they are used elsewhere."""
         alike: dict[Any, list[Edge]] = {}
         for c, n in terms:
-            alike.setdefault(abs(c) if n and self._uses[n] == 1 else 1, []).append((c, n))
+            alike.setdefault(abs(c) if n and self._uses[n] == 1 and not self.multiply_out else 1, []).append((c, n))
         group = {}
         for size, found in alike.items():
             if size == 1 or len(found) == 1:
                 group.update({n: sign for sign, n in map(self.operand, found)})
             else:
                 sign = 1 if found[0][0] > 0 else -1
-                inner = self._group("add", {self._unscaled(n): sign if c > 0 else -sign for c, n in found})
+                inner = self._group(
+                    "add", {self._unscaled(n): sign if c > 0 else -sign for c, n in found}
+                )
                 group[self._group("mul", {self._number(size): 1, inner: 1})] = sign
         return self._group("add", group)
 
     def _unscaled(self, number: int) -> int:
-        return self._new.get(number) or self._group("mul", self._factors(number))
+        if number not in self._new:
+            op, args, _ = self.source[number]
+            self._new[number] = self._sum(args) if op == "add" else self._group(op, self._factors(number))
+        return self._new[number]
 
     def operand(self, edge: Edge) -> Edge:
         """Return an edge as a sign and a node."""
@@ -99,10 +118,17 @@ class _Sheet:
         if not n:
             return sign, self._number(abs(c)) if c else 0
         if abs(c) == 1:
-            return sign, self._new[n]
-        if n not in self._new:  # a product that has this coefficient wherever it is used
-            return sign, self._group("mul", {self._number(abs(c)): 1} | self._factors(n))
-        return sign, self._group("mul", {self._number(abs(c)): 1, self._new[n]: 1})
+            return sign, self._unscaled(n)
+        if (abs(c), n) not in self._scaled:
+            op, args, _ = self.source[n]
+            if op not in self.groups or not self._takes_coefficient(n):
+                made = self._group("mul", {self._number(abs(c)): 1, self._unscaled(n): 1})
+            elif op == "add":
+                made = self._sum([(abs(c) * d, m) for d, m in args])
+            else:
+                made = self._group("mul", {self._number(abs(c)): 1} | self._factors(n))
+            self._scaled[abs(c), n] = made
+        return sign, self._scaled[abs(c), n]
 
 
 class _Extraction:
@@ -128,14 +154,20 @@ class _Extraction:
         return pair[0] in group and pair[1] in group and self._pair(group, *pair[:2]) == pair
 
     def run(self) -> None:
-        queue = [(-len(found), pair) for pair, found in self.holders.items() if len(found) > 1]
-        heapq.heapify(queue)
+        queue: list[tuple[int, int, Pair]] = []
+
+        def offer(pair: Pair, found: list[int]) -> None:
+            """Among equals, prefer a pair that is, or nearly is, a value of its own."""
+            if len(found) > 1:
+                heapq.heappush(queue, (-len(found), min(len(self.groups[n]) for n in found), pair))
+
+        for pair, found in self.holders.items():
+            offer(pair, found)
         while queue:
-            count, pair = heapq.heappop(queue)
+            count, _, pair = heapq.heappop(queue)
             found = self.holders[pair] = [n for n in self.holders[pair] if self._holds(n, pair)]
             if len(found) < -count:
-                if len(found) > 1:
-                    heapq.heappush(queue, (-len(found), pair))
+                offer(pair, found)
                 continue
             a, b, first, second = pair
             shared, fresh = len(self.nodes), {}
@@ -151,8 +183,7 @@ class _Extraction:
                     fresh.setdefault(self._pair(group, other, shared), []).append(number)
             self.holders.update(fresh)
             for pair, found in fresh.items():
-                if len(found) > 1:
-                    heapq.heappush(queue, (-len(found), pair))
+                offer(pair, found)
 
 
 def _without_aliases(nodes: list[Node], edges: list[Edge]) -> tuple[list[Node], list[Edge]]:

@@ -82,12 +82,18 @@ class Writer:
             if op in ("index", "load") or value.is_Atom or not args:
                 continue
             if indices[number]:
-                is_named = depths[number] > 8 * _MOST_DEPTH or (uses[number] > 1 and sizes[number] > _MOST_INSIDE_SUM)
+                is_named = depths[number] > 8 * _MOST_DEPTH or (
+                    uses[number] > 1 and sizes[number] > _MOST_INSIDE_SUM
+                )
             else:
                 is_named = number in forced or uses[number] > 1 or depths[number] > _MOST_DEPTH
             if is_named and op not in CONDITIONS and op != "pick":
                 name = next(names)
-                symbol = sympy.MatrixSymbol(name, *value.shape) if value.is_Matrix else sympy.Symbol(name)
+                symbol = (
+                    sympy.MatrixSymbol(name, *value.shape)
+                    if value.is_Matrix
+                    else sympy.Symbol(name)
+                )
                 self._written[number], depths[number], sizes[number] = (sign, symbol), 0, 1
                 self._factors.pop(number, None)
                 self._has_branches.discard(number)
@@ -95,7 +101,7 @@ class Writer:
 
     def _must_name(self, number: int) -> Iterator[int]:
         op, args, data = self.nodes[number]
-        if op == "mul" and data == (1, 1) and {self.nodes[n][0] for _, n in args} == {"add", "constant"}:
+        if op == "mul" and set(data) == {1} and sorted(self.nodes[n][0] for _, n in args)[:2] == ["add", "constant"] and all(self.nodes[n][0] == "add" or self.nodes[n][0] == "constant" and self.nodes[n][2].is_Number for _, n in args):
             yield from (n for _, n in args)  # or SymPy would multiply it out
         if op in _RELATIONS or op in ("max", "min"):
             yield from (n for _, n in args if n in self._branching)
@@ -120,6 +126,9 @@ class Writer:
                 if base.is_Add and exponent % 2 == 1 and any(map(_is_negative, base.args)):
                     others = [*factors[:k], (-base, exponent), *factors[k + 1 :]]
                     return sympy.Mul(to_sympy(-c), _product(others))
+        if c != 1 and isinstance(value, sympy.Piecewise) and self.nodes[edge[1]][1][2] == ZERO:
+            pairs = [(to_sympy(c) * piece, holds) for piece, holds in value.args]
+            return sympy.Piecewise(*pairs, evaluate=False)
         return value if c == 1 else sympy.Mul(to_sympy(c), value)
 
     def _condition(self, edge: Edge) -> Any:
@@ -134,7 +143,9 @@ class Writer:
         if op == "select" or any(n in self._has_branches for _, n in args):
             self._has_branches.add(number)
         if op == "add":
-            value = sympy.Add(*(self._edge(arg, is_term=True) for arg in args), *[_ELLIPSIS] * is_cut)
+            value = sympy.Add(
+                *(self._edge(arg, is_term=True) for arg in args), *[_ELLIPSIS] * is_cut
+            )
         elif op == "mul":
             factors = self._factors[number] = [(_ELLIPSIS, 1)] * is_cut
             for (c, n), exponent in zip(args, data, strict=False):
@@ -155,7 +166,9 @@ class Writer:
         if op in ("variable", "constant"):
             return data
         if op == "length":
-            return sympy.sympify(self.shapes[data[0]][data[1]] if data[0] in self.shapes else data[0].shape[data[1]])
+            return sympy.sympify(
+                self.shapes[data[0]][data[1]] if data[0] in self.shapes else data[0].shape[data[1]]
+            )
         if op == "index":
             own = self.index_names.get(data)
             if own is None or str(own) in self.taken and not self._may_reuse(own, data):
@@ -192,7 +205,11 @@ class Writer:
         if op in _UNEVALUATED and not values[0].is_Symbol:
             return function(*values, evaluate=False)
         value = function(*values)
-        if op in ("abs", "sign") and value.func is not function and value.has(sympy.re, sympy.im, sympy.conjugate):
+        if (
+            op in ("abs", "sign")
+            and value.func is not function
+            and value.has(sympy.re, sympy.im, sympy.conjugate)
+        ):
             return function(*values, evaluate=False)
         return value
 

@@ -1,0 +1,79 @@
+"""Turn steps round, `b - a` for `a - b`, wherever that leaves fewer minus signs to write."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import sympy
+
+from ..algebra.graph import CONDITIONS, Edge, Node
+from .measure import count_uses, depth_first
+
+# Each trial is a pass over the form, so only small forms are searched.
+_MOST_SEARCHED = 250
+
+
+def with_fewest_signs(nodes: list[Node], edges: list[Edge]) -> tuple[list[Node], list[Edge]]:
+    """Return the same values. Every coefficient is 1, -1 or 0, before and after."""
+    order = depth_first(nodes, edges)
+    turned: set[int] = set()
+    if len(order) <= _MOST_SEARCHED:
+        uses = count_uses(nodes, order, edges)
+        choices = [
+            n for n in order if nodes[n][0] == "add" or (nodes[n][0] == "mul" and uses[n] > 1)
+        ]
+        best = _minus_signs(*_turn(nodes, order, edges, turned))
+        for number in choices * 2 if best else ():
+            if (count := _minus_signs(*_turn(nodes, order, edges, turned ^ {number}))) < best:
+                best, turned = count, turned ^ {number}
+    changed, edges = _turn(nodes, order, edges, turned)
+    nodes = [*nodes, ("constant", (), sympy.S.NegativeOne)]
+    minus_one, shared = len(nodes) - 1, {}
+    for n, count in Counter(_negated(changed, edges)).items():
+        if count > 1:
+            shared[-1, n] = 1, len(nodes)
+            nodes.append(("add", ((-1, n),), None))
+    for number, (op, args, data) in changed.items():
+        if op == "negated":
+            op, args, data = "mul", (*args, (1, minus_one)), (*data, 1)
+        nodes[number] = op, args if op == "add" else tuple(shared.get(a, a) for a in args), data
+    return nodes, [shared.get(edge, edge) for edge in edges]
+
+
+def _turn(
+    nodes: list[Node], order: list[int], edges: list[Edge], turned: set[int]
+) -> tuple[dict[int, Node], list[Edge]]:
+    """Return the nodes with those in `turned` negated, and the signs passed on to their users."""
+    signs: dict[int, int] = {}
+    changed = {}
+    for number in order:
+        op, args, data = nodes[number]
+        own = -1 if number in turned else 1
+        args = tuple((c * signs.get(n, 1), n) for c, n in args)
+        if op == "add":
+            args = tuple((own * c, n) for c, n in args)
+        elif op == "mul" and all(exponent == int(exponent) for exponent in data):
+            op = "negated" if own < 0 else op
+            for (c, _), exponent in zip(args, data, strict=True):
+                own *= c if c and exponent % 2 else 1
+            args = tuple((abs(c), n) for c, n in args)
+        else:
+            own = 1
+        signs[number], changed[number] = own, (op, args, data)
+    return changed, [(c * signs.get(n, 1), n) for c, n in edges]
+
+
+def _negated(nodes: dict[int, Node], edges: list[Edge]) -> Iterator[int]:
+    """Yield a node for each use of it that needs a minus sign, which a sum's term does not."""
+    operands = [arg for op, args, _ in nodes.values() if op != "add" for arg in args]
+    return (
+        n
+        for c, n in (*operands, *edges)
+        if c < 0 and n and nodes[n][0] not in ("constant", *CONDITIONS)
+    )
+
+
+def _minus_signs(nodes: dict[int, Node], edges: list[Edge]) -> int:
+    own = sum(
+        op == "negated" or (op == "add" and max(args)[0] < 0) for op, args, _ in nodes.values()
+    )
+    return own + len(set(_negated(nodes, edges)))
