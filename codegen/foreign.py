@@ -5,7 +5,7 @@ import math
 from itertools import accumulate
 from typing import Any
 
-from .builder import INT, POINTER, Builder, Value
+from .builder import DOUBLE, INT, POINTER, Builder, Value
 from .executable import Executable
 from .machine import Code
 from .program import Port
@@ -42,3 +42,15 @@ def flat_function(executable: Executable) -> Any:
     return as_pointer(
         b, executable, ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
     )
+
+
+def integrand(executable: Executable) -> Any:
+    """Return `double f(int count, double *inputs)`, which is NaN for a wrong count or a fault."""
+    b = executable.target.module().function("integrand", DOUBLE, ["i32", POINTER])
+    (count, inputs), output = b.parameters, b.allocate(1)
+    expected = sum(math.prod(p.shape) * (1 + p.is_complex) for p in executable.program.arguments)
+    b.finish_if(count.ne(expected), math.nan)
+    b.finish_if(call_flat(b, executable, inputs, output).ne(0), math.nan)
+    b.finish(output.load(DOUBLE))
+    double = ctypes.c_double
+    return as_pointer(b, executable, ctypes.CFUNCTYPE(double, ctypes.c_int, ctypes.POINTER(double)))

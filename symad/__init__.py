@@ -1,9 +1,10 @@
 """Differentiate SymPy models: clean closed forms, and native kernels checked by dual numbers."""
 
-from . import dual
+from . import dual, solvers
 from .errors import CheckError, SymadError
 from .forms import canonical, diff
 from .function import Function, join
+from .lambdify import lambdify
 from .threads import set_num_threads
 
 __all__ = [
@@ -14,5 +15,7 @@ __all__ = [
     "diff",
     "dual",
     "join",
+    "lambdify",
     "set_num_threads",
+    "solvers",
 ]

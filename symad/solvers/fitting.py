@@ -1,0 +1,142 @@
+"""Least squares. Data are batch axes, and each entry at each point is one residual."""
+
+from inspect import Parameter, Signature
+from typing import Any
+
+import numpy as np
+
+from ..calling.values import numeric
+from ..errors import InputTypeError, InputValueError
+from ..function import Function
+from .inputs import converted, read_args, refuse_jac, scipy
+from .problem import Problem
+
+
+def _rows(jacobian: np.ndarray) -> np.ndarray:
+    """Turn the axes (entry, unknown, *batch) into (residual, unknown)."""
+    entries, unknowns = jacobian.shape[:2]
+    return jacobian.reshape(entries, unknowns, -1).transpose(0, 2, 1).reshape(-1, unknowns)
+
+
+def _shape(f: Function, values: np.ndarray) -> tuple:
+    """Return the shape of `f`'s result, from that of its vector form over the same batch."""
+    return f.results[0].shape + values.shape[1:]
+
+
+def _per_residual(problem: Problem, value: Any, shape: tuple, name: str) -> np.ndarray:
+    """Return a scale for each residual. A real one serves both parts of a complex result."""
+    array = numeric(value, name)
+    try:
+        array = np.broadcast_to(array, shape)
+    except ValueError:
+        raise InputValueError(
+            f"{name} has shape {array.shape}, and the Function's result has {shape}. "
+            "Give one value for each entry, or a shape that broadcasts to that."
+        ) from None
+    return _stacked(problem, array, name, is_scale=True)
+
+
+def _stacked(problem: Problem, array: np.ndarray, name: str, is_scale: bool = False) -> np.ndarray:
+    is_complex = np.iscomplexobj(array)
+    if problem.is_stacked:
+        return np.ravel([array.real, array if is_scale and not is_complex else array.imag])
+    if is_complex:
+        raise InputTypeError(
+            f"{name} is complex, and the Function's result is real. Pass its `.real`, or declare "
+            "the model's symbols with complex=True."
+        )
+    return array.ravel()
+
+
+def least_squares(
+    f: Function,
+    x0: Any,
+    args: Any = (),
+    *,
+    weights: Any = None,
+    sparse: bool = False,
+    **options: Any,
+) -> Any:
+    """Run `scipy.optimize.least_squares` on the residuals `weights * f(x, *args)`.
+
+    Arrays in `args` may have batch axes. `sparse` makes the Jacobian sparse, where they do not.
+
+    >>> import sympy, symad
+    >>> a, b, t, y = sympy.symbols("a b t y")
+    >>> residual = symad.Function([a, b, t, y], a * b**t - y)
+    >>> symad.solvers.least_squares(residual, [1, 1], args=([0, 1, 2], [3, 6, 12])).x.round(6)
+    array([3., 2.])
+    """
+    args = read_args(f, args, may_batch=not sparse)
+    refuse_jac(options)
+    problem = Problem.of(f, args, "vector")
+    function, jacobian, x0 = problem.function, problem.jacobian(sparse), problem.pack(x0, "x0")
+    if weights is not None:
+        weights = _per_residual(problem, weights, _shape(f, function(x0, *args)), "weights")
+
+    def residuals(x: np.ndarray) -> np.ndarray:
+        values = function(x, *args).ravel()
+        return values if weights is None else weights * values
+
+    def slopes(x: np.ndarray) -> Any:
+        rows = jacobian(x, *args) if sparse else _rows(jacobian(x, *args))
+        return rows if weights is None else rows * weights[:, None]
+
+    return problem.finish(scipy().optimize.least_squares(residuals, x0, slopes, **options))
+
+
+def curve_fit(
+    f: Function,
+    xdata: Any,
+    ydata: Any,
+    p0: Any = None,
+    sigma: Any = None,
+    *,
+    args: Any = (),
+    **options: Any,
+) -> tuple:
+    """Run `scipy.optimize.curve_fit` on the model `f(xdata, *parameters, *args)`.
+
+    >>> import sympy, symad
+    >>> t, a, b = sympy.symbols("t a b")
+    >>> model = symad.Function([t, a, b], a * b**t)
+    >>> best, covariance = symad.solvers.curve_fit(model, [0, 1, 2], [3, 6, 12])
+    >>> best.round(6)
+    array([3., 2.])
+    """
+    args = read_args(f, args, first=1, may_batch=True)
+    refuse_jac(options)
+    problem = Problem.of(f, args, "vector", first=1)
+    function, jacobian = problem.function, problem.jacobian(False)
+    xdata, ydata = converted(f.definition.arguments[0], xdata), numeric(ydata, "ydata")
+    start = problem.pack(np.ones(len(problem.variables)) if p0 is None else p0, "p0")
+    shape = _shape(f, function(xdata, start, *args))
+    if ydata.shape != shape:
+        raise InputValueError(
+            f"ydata has shape {ydata.shape}, and the model gives {shape} at xdata. "
+            "In both, the points go along the last axis."
+        )
+    observed = _stacked(problem, ydata, "ydata")
+    is_covariance = np.shape(sigma) == (observed.size, observed.size)
+    if sigma is not None and not is_covariance:
+        sigma = _per_residual(problem, sigma, shape, "sigma")
+    # SciPy's xdata is only the number of each residual. It is NaN where ours is not finite,
+    # so that `check_finite` and `nan_policy` still work.
+    is_finite = np.isfinite(xdata).all(axis=tuple(range(len(f.definition.arguments[0].shape))))
+    marks = _per_residual(problem, np.where(is_finite, 0, np.nan), shape, "xdata")
+
+    def chosen(rows: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+        return rows if len(numbers) == len(rows) else rows[numbers.astype(int)]
+
+    def model(numbers: np.ndarray, *parameters: float) -> np.ndarray:
+        return chosen(function(xdata, parameters, *args).ravel(), numbers)
+
+    def slopes(numbers: np.ndarray, *parameters: float) -> np.ndarray:
+        return chosen(_rows(jacobian(xdata, parameters, *args)), numbers)
+
+    if p0 is None:  # SciPy counts the parameters, and chooses a start within the bounds
+        names = (Parameter(f"p{k}", Parameter.POSITIONAL_ONLY) for k in range(len(start) + 1))
+        vars(model)["__signature__"] = Signature(list(names))
+    numbers, p0 = marks + np.arange(observed.size), None if p0 is None else start
+    fit = scipy().optimize.curve_fit(model, numbers, observed, p0, sigma, jac=slopes, **options)
+    return problem.unpack(fit[0]), *fit[1:]
