@@ -13,9 +13,10 @@ from dataclasses import dataclass, field
 
 DOUBLE, INT, BOOL, POINTER = "double", "i64", "i1", "ptr"
 _SUFFIXES = {DOUBLE: "f64", "float": "f32", POINTER: "p0"}
-# With this flag and `nonlazybind`, outside calls go through the global offset table. They must:
-# llvmlite's memory manager reserves no room for PLT stubs, and aborts when it meets one.
-_FLAGS = '!llvm.module.flags = !{!0}\n!0 = !{i32 7, !"RtLibUseGOT", i32 1}\n'
+# llvmlite's memory manager reserves no table entries for PLT stubs, and aborts when one has no
+# room. With this flag and `nonlazybind`, outside calls need no stub. For the few that LLVM makes
+# anyway, the writable byte gets a page reserved, which has room for hundreds.
+_FLAGS = '@room = global i8 1\n!llvm.module.flags = !{!0}\n!0 = !{i32 7, !"RtLibUseGOT", i32 1}\n'
 
 
 def _operator(real: str, integer: str, *, swap: bool = False) -> Callable[[Value, Operand], Value]:

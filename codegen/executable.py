@@ -42,7 +42,7 @@ class Executable:
         self.target = target or host()
         self._code: list[Code] = []  # every tier, as another thread may still be running an old one
         self._batch_kernels: dict[bytes, int] = {}
-        self._is_optimised = False
+        self.is_optimised = False
         counts = Counter([instruction[0] for instruction in program.code])
         routines = {op: count for op, count in counts.items() if op in FUNCTIONS}
         self._routine_cost = sum(FUNCTIONS[op].cost * count for op, count in routines.items())
@@ -112,9 +112,9 @@ class Executable:
         plan = self._plan
         with LOCK:
             if layouts is None:
-                if not self._is_optimised:
+                if not self.is_optimised:
                     plan[Plan.POINT] = self._load(self.point_module(), "point")
-                    self._is_optimised = True
+                    self.is_optimised = True
                 plan[Plan.POINT_BUDGET] = _NEVER
             elif layouts not in self._batch_kernels:
                 module = self.add_batch_kernel(self.target.module(), layouts)

@@ -87,7 +87,8 @@ class _Body:
         e = self.e
         for step in steps:
             if isinstance(step, Loop):
-                e.values.update(zip(step.reductions, self._inner(step, active), strict=True))
+                totals = self._inner(step, active)
+                e.values.update(zip(step.reductions, totals, strict=True))
             elif isinstance(step, Scatter):
                 data.scatter(e, step, self.starts[step.accumulator], active, self.consecutive)
             elif isinstance(step, int):

@@ -55,6 +55,10 @@ PRIMITIVES = {
     "and": Primitive("bbb", and_, "{0} && {1}"),
     "not": Primitive("bb", invert, "!{0}"),
     "select": Primitive("bddd", select, "{0} ? {1} : {2}"),
+    # The root of a*a + b*b + c*c, which comes first. If that has left the range, they are scaled.
+    "length_of": Primitive(
+        "ddddd", lambda *x: _length_of(*x), "((void){0}, hypot(hypot({1}, {2}), {3}))"
+    ),
     # Given y = x**(e + 1), this is x**e: a division, unless y has left the normal range.
     "pow_below": Primitive(
         "dddd", lambda x, e, y: _pow_below(x, e, y), "((void){2}, pow({0}, {1}))"
@@ -70,6 +74,17 @@ def _pow_below(x: Value, exponent: Value, above: Value) -> Value:
         return select(is_odd, FUNCTIONS["pow"].emit(*x.builder.align(x, exponent)), usual)
 
     return x.builder.amend(is_odd.any(), usual, repair)
+
+
+def _length_of(square: Value, *sides: Value) -> Value:
+    is_odd, usual = ~((square > 1e-290) & (square < 1e300)), square.intrinsic("sqrt")
+
+    def repair() -> Value:
+        scale = select(square < 1, 2.0**600, 2.0**-600)
+        a, b, c = (side * scale for side in sides)
+        return select(is_odd, (a * a + b * b + c * c).intrinsic("sqrt") / scale, usual)
+
+    return square.builder.amend(is_odd.any(), usual, repair)
 
 
 def operands(instruction: Instruction) -> tuple[int, ...]:

@@ -22,7 +22,7 @@ def is_complex(variable: sympy.Basic) -> bool:
     elif isinstance(variable, sympy.Derivative):
         variable = variable.expr
     # SymPy calls every matrix element complex, though none can be declared so.
-    if isinstance(variable, sympy.matrices.expressions.matexpr.MatrixElement):
+    if isinstance(variable, sympy.MatrixExpr | sympy.matrices.expressions.matexpr.MatrixElement):
         return False
     return variable.is_real is False or bool(variable.is_complex and variable.is_real is None)
 

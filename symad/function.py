@@ -297,6 +297,9 @@ class Function:
     def __signature__(self) -> Signature:  # noqa: D105
         return signature.signature(self.definition.arguments)
 
+    def __deepcopy__(self, memo: dict) -> Function:
+        return self  # it never changes
+
     def __reduce__(self) -> tuple:
         from .storage import dumps, loads
 

@@ -34,7 +34,9 @@ def replace(expr: sympy.Basic, rule: Mapping[sympy.Basic, sympy.Basic]) -> sympy
 
     new: dict[int, sympy.Basic] = {}
     for node in postorder([expr], lambda node: () if is_opaque(node) else node.args):
-        if is_opaque(node):
+        if isinstance(node, sympy.Idx):
+            new[id(node)] = rule.get(node, node)
+        elif is_opaque(node):
             new[id(node)] = node.subs(rule)
         elif not node.args:
             new[id(node)] = node._xreplace(rule)[0]

@@ -136,6 +136,15 @@ class Graph(ABC):
             return self.apply(OPS["norm"], *parts)
         return self.add([self.product([part], [2]) for part in parts])
 
+    def squares_in(self, edge: Edge) -> list[Edge]:
+        """Return the a, b, ... of a real `a**2 + b**2 + ...`, and nothing for any other edge."""
+        op, terms, _ = self.nodes[edge[1]]
+        if op != "add" or edge[1] in self.complex:
+            return []
+        parts = [self.nodes[n] for c, n in terms if c == edge[0] == 1]
+        bases = [args[0] for op, args, exponents in parts if op == "mul" and exponents == (2,)]
+        return bases if len(bases) == len(terms) else []
+
     def rank(self, edge: Edge) -> Any:
         """Return a key that puts operands in their standard order."""
         return edge[1], edge[0]

@@ -28,15 +28,29 @@ def _power_partials(y: Term, x: Term, e: Term, *hint: Term) -> tuple:
     g = x.graph
     if g.is_plain:
         return e * (y / x if g.for_steps else x ** (e - 1)), y * log(x)
-    # The third operand lets the kernel divide y by x, where that is safe, to save a second pow.
-    lower = Term(g, (1, g.node("pow", (x.edge, (e - 1).edge, y.edge))))
     if e.is_number:
-        return e * lower, 0
-    by_exponent = where(~(x.equals(0) & y.equals(0)), y * log(x))
-    return where(~(x.equals(0) & e.equals(0)), e * lower), by_exponent
+        slope = e * _power_below(x, e, y)
+        # A derivative holds this power times a slope of x, which is zero at the origin.
+        is_bounded = hint and 0 < e.edge[0] < 1 and g.squares_in(x.edge)
+        return where(~x.equals(0), slope) if is_bounded else slope, 0
+    return where(~(x.equals(0) & e.equals(0)), e * _power_below(x, e, y)), power_log(1, x, e, y)
+
+
+def _power_below(x: Term, e: Term, y: Term) -> Term:
+    """Return x**(e - 1). Given y = x**e, a kernel can mostly divide that, and save a second pow."""
+    return Term(x.graph, (1, x.graph.node("pow", (x.edge, (e - 1).edge, y.edge))))
+
+
+def _power_log_partials(result: Term, k: Term, x: Term, e: Term, y: Term) -> tuple:
+    below = _power_below(x, e, y)
+    fewer = power_log(k - 1, x, e - 1, below) if k.edge[0] > 1 else below
+    return 0, e * power_log(k, x, e - 1, below) + k * fewer, power_log(k + 1, x, e, y), 0
 
 
 power = define("pow", sp.Pow, _power_partials, [(1.7, 0.3), (1e-30, 2.5), (3.0, 0.0)], **CUT)
+# x**e * log(x)**k, given y = x**e. It is 0 where x and y are.
+power_log = define("power_log", None, _power_log_partials, [],
+                   plain=lambda k, x, e, y: where(~(x.equals(0) & y.equals(0)), y * log(x) ** k))
 cbrt = define("cbrt", c99.Cbrt, lambda y, x: (y**-2 / 3,), [-8.0, 0.3], **ODD, **REAL)
 hypot = define("hypot", c99.hypot, lambda y, a, b: (divide(a, y), divide(b, y)),
                [(3.0, -4.0), (3e100, 4e100)], **REAL)
@@ -200,15 +214,19 @@ def _shares(y: Term, operands: tuple[Term, ...], direction: int) -> list[Term]:
     if len(operands) == 2:
         a, b = operands[::direction]
         if y.graph.is_plain:
-            return [heaviside(a - b, HALF), heaviside(b - a, HALF)][::direction]
+            return [heaviside(a - b, HALF), heaviside(b - a, HALF)]
         share = where(a.equals(b), HALF, 1)
-        return [where(b <= a, share), where(a <= b, share)][::direction]
+        return [where(b <= a, share), where(a <= b, share)]
     ties = Term(y.graph, y.graph.add([where(x.equals(y), 1).edge for x in operands]))
     return [where(x.equals(y), 1 / ties) for x in operands]
 
 
 def _sign_partials(y: Term, z: Term) -> tuple:
-    return (Wirtinger(HALF / absolute(z), -HALF * y**2 / absolute(z)) if z.is_complex else 0,)
+    if not z.is_complex:
+        return (0,)
+    half = HALF / absolute(z) if z.graph.is_plain else where(~z.equals(0), HALF / absolute(z))
+    # SymPy takes sign(z)**2 to be 1, so a closed form must not hold it.
+    return (Wirtinger(half, -half * (z / conjugate(z) if z.graph.is_plain else y**2)),)
 
 
 def _step(x: Term, at_zero: Term) -> Term | None:
@@ -230,7 +248,7 @@ heaviside = define("heaviside", sp.Heaviside, lambda y, x, h: (0, where(x.equals
 floor = define("floor", sp.floor, lambda y, x: (0,), [-2.5], **CUT)
 ceiling = define("ceiling", sp.ceiling, lambda y, x: (0,), [-2.5], **CUT)
 frac = define("frac", sp.frac, lambda y, x: (1,), [-2.25], **REAL)
-mod = define("mod", sp.Mod, lambda y, a, b: (1, -quotient(a, b)), [(-7.0, 3.0), (1.0, 0.1)], **REAL)
+mod = define("mod", sp.Mod, lambda y, a, b: (1, -quotient(a, b)), [(-7.0, 3.0), (1.1, -0.3)], **REAL)
 # The number of times that Mod took b from a. The rounded a/b can be one more: 1/0.1 is 10.
 quotient = define("quotient", None, lambda y, a, b: (0, 0), [], plain=lambda a, b: floor(a / b))
 # The part of x beyond a safe exponent. Exponentials are shifted by it, and the shift cancels, so

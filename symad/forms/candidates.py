@@ -29,7 +29,12 @@ class Form(NamedTuple):
 
 
 def build_plain(
-    definition: Definition, flatten: int = OPENED, mode: Mode = None, models: dict | None = None, *, for_steps: bool = False
+    definition: Definition,
+    flatten: int = OPENED,
+    mode: Mode = None,
+    models: dict | None = None,
+    *,
+    for_steps: bool = False,
 ) -> Built:
     """Return a definition's graph in normal form. `models` keeps the models' own for next time."""
     done: dict[Definition, Built] = dict(models or {})
@@ -96,5 +101,7 @@ def shortest_steps(derive: Derivation, modes: Sequence[Mode]) -> Form:
                 nodes, shared = with_shared_pairs(graph.nodes, moved, multiply_out=multiply_out)
                 forms.append(Form(nodes, shared, graph))
     forms.sort(key=lambda form: shared_cost(form.nodes, form.edges))
-    finalists = [Form(*with_fewest_signs(list(f.nodes), list(f.edges)), f.graph) for f in forms[:_FINALISTS]]
+    finalists = [
+        Form(*with_fewest_signs(list(f.nodes), list(f.edges)), f.graph) for f in forms[:_FINALISTS]
+    ]
     return min(finalists, key=lambda form: shared_cost(form.nodes, form.edges))

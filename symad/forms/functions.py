@@ -42,7 +42,9 @@ class Forms:
         names = islice(unused_names(self.taken, "klpqrs"), rank)
         self.entry_symbols = [sympy.Symbol(name, integer=True) for name in names]
 
-    def derive(self, flatten: int, mode: Mode, *, for_steps: bool = False) -> tuple[Graph, list[Edge]]:
+    def derive(
+        self, flatten: int, mode: Mode, *, for_steps: bool = False
+    ) -> tuple[Graph, list[Edge]]:
         models = self._models[for_steps]
         graph, results, _ = build_plain(self.definition, flatten, mode, models, for_steps=for_steps)
         edges = []

@@ -24,10 +24,22 @@ def with_shared_pairs(
     results = [sheet.operand(edge) for edge in edges]
     for op, groups in sheet.groups.items():
         _Extraction(sheet.nodes, groups, is_sum=op == "add").run()
+        if op == "mul":
+            _reuse_reciprocals(groups)
         for number, group in groups.items():
             args = tuple((sign if op == "add" else 1, n) for n, sign in group.items())
             sheet.nodes[number] = op, args, None if op == "add" else tuple(group.values())
     return _without_aliases(sheet.nodes, results)
+
+
+def _reuse_reciprocals(products: dict[int, Group]) -> None:
+    """Write 1/(x*y) as r/y where r = 1/x is a value anyway."""
+    reciprocals = {min(group): n for n, group in products.items() if list(group.values()) == [-1]}
+    for group in products.values():
+        known = [n for n in group if n in reciprocals]
+        if known and len(group) > 1 and max(group.values()) < 0:
+            del group[known[0]]
+            group[reciprocals[known[0]]] = 1
 
 
 class _Sheet:
@@ -92,7 +104,9 @@ class _Sheet:
         """Terms with one coefficient share one multiplication, unless they are used elsewhere."""
         alike: dict[Any, list[Edge]] = {}
         for c, n in terms:
-            alike.setdefault(abs(c) if n and self._uses[n] == 1 and not self.multiply_out else 1, []).append((c, n))
+            alike.setdefault(
+                abs(c) if n and self._uses[n] == 1 and not self.multiply_out else 1, []
+            ).append((c, n))
         group = {}
         for size, found in alike.items():
             if size == 1 or len(found) == 1:
@@ -108,7 +122,9 @@ class _Sheet:
     def _unscaled(self, number: int) -> int:
         if number not in self._new:
             op, args, _ = self.source[number]
-            self._new[number] = self._sum(args) if op == "add" else self._group(op, self._factors(number))
+            self._new[number] = (
+                self._sum(args) if op == "add" else self._group(op, self._factors(number))
+            )
         return self._new[number]
 
     def operand(self, edge: Edge) -> Edge:

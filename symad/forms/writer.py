@@ -101,7 +101,17 @@ class Writer:
 
     def _must_name(self, number: int) -> Iterator[int]:
         op, args, data = self.nodes[number]
-        if op == "mul" and set(data) == {1} and sorted(self.nodes[n][0] for _, n in args)[:2] == ["add", "constant"] and all(self.nodes[n][0] == "add" or self.nodes[n][0] == "constant" and self.nodes[n][2].is_Number for _, n in args):
+        if (
+            op == "mul"
+            and set(data) == {1}
+            and sorted(self.nodes[n][0] for _, n in args)[:2] == ["add", "constant"]
+            and all(
+                self.nodes[n][0] == "add"
+                or self.nodes[n][0] == "constant"
+                and self.nodes[n][2].is_Number
+                for _, n in args
+            )
+        ):
             yield from (n for _, n in args)  # or SymPy would multiply it out
         if op in _RELATIONS or op in ("max", "min"):
             yield from (n for _, n in args if n in self._branching)

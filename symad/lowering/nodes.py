@@ -209,14 +209,13 @@ class Lowering:
             operands = [base, exponent, above] if above else [base, exponent]
             return self.emit("pow_below" if above else "pow", *map(self.value, operands))
         x, count = self.real(base), int(2 * abs(exponent[0]))
+        sides = [self.real(side) for side in self.graph.squares_in(base)]
+        result = x.call("length_of", *[*sides, 0][:3]) if 0 < len(sides) <= 3 else root(x)
         if exponent[0] < 0 and not self.graph.strict[number]:
-            return integer_power(self.program, (1 / root(x)).plain, count)
-        whole = (
-            Real(self.program, integer_power(self.program, abs(x).plain, count // 2))
-            if count > 1
-            else 1
-        )
-        return (root(x) * whole if exponent[0] > 0 else 1 / (root(x) * whole)).plain
+            return integer_power(self.program, (1 / result).plain, count)
+        if count > 1:
+            result *= Real(self.program, integer_power(self.program, abs(x).plain, count // 2))
+        return (result if exponent[0] > 0 else 1 / result).plain
 
     # Nodes that are complex, or have complex operands
 

@@ -151,10 +151,6 @@ def _slope_of_root(x: Real, square: Real) -> Real:
     return 1 / (abs(x) > 1e150).choose(abs(x), root(square))
 
 
-def _clamp(x: Real, bound: float) -> Real:
-    return (x > bound).choose(bound, (x < -bound).choose(-bound, x))
-
-
 def _radial(order: float, r: Real) -> Real:
     if order < 0:
         return r.call("cos")
@@ -188,6 +184,11 @@ RECIPES: dict[str, Callable[..., Real]] = {
     "logaddexp": lambda a, b: (
         (a > b).choose(a, b) + a.equals(b).choose(0, -abs(a - b)).call("softplus")
     ),
-    "excess": lambda x: _clamp(x, 1e300) - _clamp(x, 40),
+    "excess": lambda x: (abs(x) < math.inf).choose(
+        x - (x > 40).choose(40, (x < -40).choose(-40, x)), 0
+    ),
+    "power_log": lambda k, x, e, y: (x.equals(0) & y.equals(0)).choose(
+        0, y * Real(x.program, integer_power(x.program, x.call("log").register, int(_order(k))))
+    ),
     "radial": lambda k, u, r: _radial(_order(k), r),
 }

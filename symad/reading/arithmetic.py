@@ -119,7 +119,8 @@ def _rescale(
             if abs(moved - logarithm) > 4 * math.ulp(logarithm):
                 if abs(logarithm) < 230:
                     return
-                moved = round(logarithm)
+                # A few powers of e stay outside, in case a factor of the user's is among them.
+                moved = round(logarithm - math.copysign(8, logarithm))
             edges[other] = graph.mul(
                 (c, 0), graph.apply(table.exp, graph.add([args[0], (moved, 0)]))
             )

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import sympy
 
-from ..algebra.graph import ONE, ZERO, Edge
+from ..algebra.graph import ONE, ZERO, Edge, Graph
 from ..composition import CallResult, parts
 from ..definition import Argument, Derived, Model, is_complex
 from ..derivatives.derive import derive
@@ -44,26 +44,34 @@ def _indexed(t: Translator, node: sympy.Indexed) -> Reading:
     return t.graph.load(array, indices, is_complex(array))
 
 
-def _substitute(t: Translator, body: Edge, values: dict[sympy.Basic, Edge]) -> Edge:
+def _substitute(t: Translator, body: Edge, variable: sympy.Basic, value: Edge) -> Edge:
     graph = t.graph
-    bindings = {t.variable(variable)[1]: value for variable, value in values.items()}
-    for number in graph.reach([body]):
-        op, _, data = graph.nodes[number]
-        if (
-            op != "variable"
-            or number in bindings
-            or not isinstance(data, sympy.Function | sympy.Derivative)
-        ):
-            continue
-        # q(t) at another time than t is no longer the variable q(t).
-        moved = [symbol for symbol in values if symbol in data.free_symbols]
-        if moved and not t.is_open:
-            raise UnsupportedError(f"{data} is a variable, so its {moved[0]} cannot be replaced.")
-        if moved:
-            slots = template_slots(len(moved))
-            template = slots, data.subs(dict(zip(moved, slots, strict=True)))
-            bindings[number] = (1, graph.node("opaque", tuple(values[s] for s in moved), template))
+    bindings = {t.variable(variable)[1]: value}
+    # q(t) at another time than t is no longer the variable q(t).
+    for number, dynamic in _functions_of(graph, body, variable):
+        if not t.is_open:
+            raise UnsupportedError(
+                f"{dynamic} is a variable, so its {variable} cannot be replaced."
+            )
+        slots = template_slots(1)
+        bindings[number] = (
+            1,
+            graph.node("opaque", (value,), (slots, dynamic.subs(variable, slots[0]))),
+        )
     return graph.copy_from(graph, [body], bindings)[0]
+
+
+def _functions_of(graph: Graph, edge: Edge, symbol: sympy.Basic) -> list[tuple[int, sympy.Expr]]:
+    """Return the variables under an edge that are functions of a symbol, as q(t) is of t."""
+    found = ((number, graph.nodes[number]) for number in graph.reach([edge]))
+    return [
+        (number, data)
+        for number, (op, _, data) in found
+        if op == "variable"
+        and isinstance(data, sympy.Function | sympy.Derivative)
+        and data != symbol
+        and symbol in data.free_symbols
+    ]
 
 
 def _read_bound(t: Translator, body: sympy.Basic, variables: Sequence[sympy.Basic]) -> Reading:
@@ -80,7 +88,10 @@ def _subs(t: Translator, node: sympy.Subs) -> Reading:
     for variable in variables:
         if not is_variable(variable):
             raise UnsupportedError(f"Subs can replace only variables, not {describe(variable)}.")
-    return _substitute(t, body, dict(zip(variables, values, strict=True)))
+    # One after another, as SymPy merges a Subs of a Subs into one.
+    for variable, value in zip(variables, values, strict=True):
+        body = _substitute(t, body, variable, value)
+    return body
 
 
 @reads(sympy.Sum, sympy.Product)
@@ -92,19 +103,27 @@ def _reduction(t: Translator, node: sympy.Sum | sympy.Product) -> Reading:
         raise UnsupportedError(f"{describe(node)} is infinite. Call .doit() on it, or cut it off.")
     count = last - first + 1
     if first.is_number and count.is_Integer:
+        if count < 0 and t.is_unrolling:  # its limits were not numbers as the user wrote them
+            return ZERO if is_sum else ONE
         if count < 0:  # SymPy's convention for reversed limits
             turned = node.func(body, (variable, last + 1, first - 1))
             return (yield [-turned if is_sum else 1 / turned])[0]
         if _should_unroll(t, body, count):
             terms = [replace(body, {variable: first + k}) for k in range(count)]
+            loops = (
+                part for part in postorder([body]) if isinstance(part, sympy.Sum | sympy.Product)
+            )
+            was_unrolling = t.is_unrolling
+            t.is_unrolling |= any(limits.has(variable) for loop in loops for limits in loop.limits)
             edges = yield from t.numbers(terms)
+            t.is_unrolling = was_unrolling
             return graph.add(edges) if is_sum else graph.product(edges, [1] * count)
     limits = yield from t.numbers([first, last])
     edge, (variable,) = yield from _read_bound(t, body, [variable])
     levels = [graph.nodes[n][2] for n in graph.reach([edge]) if graph.nodes[n][0] == "index"]
     index = graph.index(*limits, level=max(levels, default=0) + 1)
     graph.index_names.setdefault(max(levels, default=0) + 1, variable)
-    return graph.reduce("sum" if is_sum else "prod", index, _substitute(t, edge, {variable: index}))
+    return graph.reduce("sum" if is_sum else "prod", index, _substitute(t, edge, variable, index))
 
 
 def _should_unroll(t: Translator, body: sympy.Basic, count: int) -> bool:
@@ -143,13 +162,8 @@ def differentiate(t: Translator, edge: Edge, counts: Sequence[tuple[sympy.Expr, 
                 edge = _partial(t, edge, variable)
                 continue
             seeds = {t.variable(variable)[1]: {0: ONE}}
-            for number in graph.reach([edge]):
-                op, _, data = graph.nodes[number]
-                is_dynamic = op == "variable" and isinstance(
-                    data, sympy.Function | sympy.Derivative
-                )
-                if is_dynamic and variable in data.free_symbols:
-                    seeds[number] = {0: t.variable(data.diff(variable))}
+            for number, dynamic in _functions_of(graph, edge, variable):
+                seeds[number] = {0: t.variable(dynamic.diff(variable))}
             edge = forward(graph, [edge], seeds)[0].get(0, ZERO)
     graph.is_strict = was_strict
     return edge

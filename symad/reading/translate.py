@@ -61,6 +61,8 @@ class Translator:
         self.named: dict[sympy.Basic, Any] = {}
         # What each call that was met has returned.
         self.calls: dict[Any, Any] = {}
+        # Whether the limits of a Sum may hold the value of an outer index.
+        self.is_unrolling = False
         self._values: dict[int, Any] = {}
         self._alive: list[Any] = []  # so that no id is used twice
 

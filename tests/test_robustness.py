@@ -1,0 +1,88 @@
+"""No crash, hang or leak: each script runs in a process of its own."""
+
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import sympy as sp
+from numpy.testing import assert_array_equal
+
+import symad
+
+PRELUDE = """
+import os, resource, signal, sys, threading, time
+import numpy as np, sympy as sp, symad
+x, n, i, j = sp.symbols("x n i j")
+def make(k):
+    return symad.Function(x, x**2 * (k + 0.5)).diff(x).compile()
+def keep_compiling():
+    while True:
+        make(1)(np.ones(100_000))
+"""
+SCRIPTS = {
+    "memory is flat": """
+def churn(count):
+    for k in range(count):
+        assert make(k % 100)(1) == 2 * (k % 100) + 1
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1024 if sys.platform == "darwin" else 1)
+before = churn(200)
+assert churn(int(os.environ.get("SYMAD_CHURN", 1500))) - before < 3000
+""",
+    "calls leak nothing": """
+f = symad.Function([x], (x, [x, x]))
+data, outs = np.ones(20), (np.empty(20), np.empty((2, 20)))
+def blocks():
+    for _ in range(20_000):
+        f(1), f(data), f(data, out=outs)
+    return sys.getallocatedblocks(), sys.getrefcount(data), sys.getrefcount(outs), sys.getrefcount(data.dtype)
+blocks()
+assert np.allclose(blocks(), blocks(), atol=50, rtol=0)
+""",
+    "fork while compiling": """
+threading.Thread(target=keep_compiling, daemon=True).start()
+for k in range(8):
+    time.sleep(0.02)
+    if not (child := os.fork()):
+        os._exit(int((make(k)(np.ones(1_000_000)) != 2 * k + 1).any()))
+    assert os.waitpid(child, 0)[1] == 0
+""",
+    "exit under daemon threads": """
+for _ in range(3):
+    threading.Thread(target=keep_compiling, daemon=True).start()
+time.sleep(0.4)
+""",
+    "interrupt": """
+A = sp.IndexedBase("A", shape=(n,))
+pairs = symad.Function([A], sp.Sum(sp.sin(A[i] * A[j]), (i, 0, n - 1), (j, 0, n - 1))).compile()
+slow = symad.Function(x, sum(sp.gamma(x + k / 999) for k in range(500))).compile()
+slow(np.ones(64))
+for function, size in [(pairs, 1_000_000), (slow, 20_000_000)]:
+    threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+    try:
+        function(np.ones(size))
+        sys.exit("it finished")
+    except KeyboardInterrupt:
+        assert np.isfinite(function(np.ones(3))).all()
+""",
+}
+
+
+@pytest.mark.parametrize("script", SCRIPTS.values(), ids=SCRIPTS)
+def test_script(script):
+    subprocess.run([sys.executable, "-c", PRELUDE + script], check=True, timeout=120)
+
+
+def test_many_threads_call_and_compile():
+    x, y = sp.symbols("x y")
+    shared, grid = symad.Function([x, y], sp.sin(x) * y), np.linspace(0, 1, 50_000)
+    expected = symad.Function([x, y], sp.sin(x) * y).gradient()(grid, 2)
+
+    def work(k):
+        assert_array_equal(shared.gradient().compile()(grid, 2), expected)
+        return [shared(grid, k)[-1] for _ in range(20)] + [shared(1, k) for _ in range(2000)]
+
+    with ThreadPoolExecutor(8) as threads:
+        for k, found in enumerate(threads.map(work, range(16))):
+            assert set(found) == {shared(1, k)}
