@@ -106,7 +106,9 @@ class FormGraph(Graph):
             return args[0] if args else ZERO
         values = [c for c, _ in args]
         scale: Any = 1
-        if all(abs(c) == abs(values[0]) for c in values):
+        if not self.extracts_content:
+            pass
+        elif all(abs(c) == abs(values[0]) for c in values):
             scale = abs(values[0])
         elif float not in map(type, values):
             above = math.gcd(*(c.numerator for c in values))

@@ -50,6 +50,8 @@ class Graph(ABC):
     is_plain: bool
     # Whether what is used twice will be written once, which makes reuse shorter than merging.
     for_steps = False
+    # Whether 2*x + 2*y becomes 2*(x + y), whose 2 then moves on to whatever uses it.
+    extracts_content = True
 
     def __init__(self) -> None:
         self.nodes: list[Node] = [("one", (), None)]

@@ -15,7 +15,7 @@ from .signs import with_fewest_signs
 
 # Forms with more nodes than this get one way of each, so that the time stays in proportion.
 _MOST_TRIED = 2500
-_FINALISTS = 6
+_FINALISTS = 3
 # How large a product or sum may be and still be multiplied into the derivatives that use it.
 OPENED, CLOSED = 16, 0
 # Given how far to open operands and a mode, returns a graph and the edges to write.
@@ -57,6 +57,7 @@ def build_plain(
         elif not isinstance(top, Model) and top not in done:
             for part in parts:
                 done[part].graph.flatten = flatten  # type: ignore[attr-defined]
+                done[part].graph.extracts_content = flatten != CLOSED or not for_steps
             built = [done[part] for part in parts]
             done[top] = (
                 built[0].derived(top, mode) if isinstance(top, Derived) else Built.joined(built)
@@ -100,8 +101,7 @@ def shortest_steps(derive: Derivation, modes: Sequence[Mode]) -> Form:
             for multiply_out in (False, True) if is_small else (False,):
                 nodes, shared = with_shared_pairs(graph.nodes, moved, multiply_out=multiply_out)
                 forms.append(Form(nodes, shared, graph))
-    forms.sort(key=lambda form: shared_cost(form.nodes, form.edges))
-    finalists = [
-        Form(*with_fewest_signs(list(f.nodes), list(f.edges)), f.graph) for f in forms[:_FINALISTS]
-    ]
+    distinct = {(shared_cost(f.nodes, f.edges), len(f.nodes)): f for f in reversed(forms)}
+    shortest = (distinct[key] for key in sorted(distinct)[:_FINALISTS])
+    finalists = [Form(*with_fewest_signs(list(f.nodes), list(f.edges)), f.graph) for f in shortest]
     return min(finalists, key=lambda form: shared_cost(form.nodes, form.edges))

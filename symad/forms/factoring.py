@@ -20,7 +20,7 @@ def factored(
 ) -> tuple[Graph, list[Edge]]:
     """Copy the edges to a new graph, merging whatever is used once into its user."""
     graph = FormGraph(for_steps=source.for_steps)
-    graph.index_names = source.index_names
+    graph.index_names, graph.extracts_content = source.index_names, source.extracts_content
     order = depth_first(source.nodes, edges)
     uses = count_uses(source.nodes, order, edges)
     new: dict[int, Edge] = {0: (1, 0)}

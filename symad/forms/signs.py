@@ -18,13 +18,18 @@ def with_fewest_signs(nodes: list[Node], edges: list[Edge]) -> tuple[list[Node],
     turned: set[int] = set()
     if len(order) <= _MOST_SEARCHED:
         uses = count_uses(nodes, order, edges)
-        choices = [
-            n for n in order if nodes[n][0] == "add" or (nodes[n][0] == "mul" and uses[n] > 1)
-        ]
-        best = _minus_signs(*_turn(nodes, order, edges, turned))
-        for number in choices * 2 if best else ():
-            if (count := _minus_signs(*_turn(nodes, order, edges, turned ^ {number}))) < best:
-                best, turned = count, turned ^ {number}
+        choices = [n for n in order if nodes[n][0] == "add" or (nodes[n][0] == "mul" and uses[n] > 1)]
+        best = current = _minus_signs(*_turn(nodes, order, edges, turned))
+        trial = turned
+        # The middle rounds also take turns that gain nothing, which often open one that does.
+        sums = [n for n in choices if nodes[n][0] == "add"]
+        for slack, tried in ((0, sums), (0, choices), (1, choices), (1, choices), (0, choices)):
+            for number in reversed(tried) if best else ():
+                count = _minus_signs(*_turn(nodes, order, edges, trial ^ {number}))
+                if count < current + slack:
+                    current, trial = count, trial ^ {number}
+                if current < best:
+                    best, turned = current, trial
     changed, edges = _turn(nodes, order, edges, turned)
     nodes = [*nodes, ("constant", (), sympy.S.NegativeOne)]
     minus_one, shared = len(nodes) - 1, {}
@@ -50,6 +55,7 @@ def _turn(
         own = -1 if number in turned else 1
         args = tuple((c * signs.get(n, 1), n) for c, n in args)
         if op == "add":
+            own *= -1 if max(args)[0] < 0 else 1  # -a - b passes its sign on, unless it is turned
             args = tuple((own * c, n) for c, n in args)
         elif op == "mul" and all(exponent == int(exponent) for exponent in data):
             op = "negated" if own < 0 else op
