@@ -1,0 +1,1 @@
+"""Timing, isolation and tables, shared by every suite."""

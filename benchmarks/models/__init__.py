@@ -1,0 +1,1 @@
+"""The models that the suites time, as plain SymPy."""
