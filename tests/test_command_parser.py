@@ -172,7 +172,7 @@ def test_bad_requests(text, at, wrt, message):
         read_request(text, at, wrt)
 
 
-ATOMS = "x y k e pi I 0 1 2 -1 9 99 1000 0.5 1e308 1e-320 2j True 123456789012345678901".split()
+ATOMS = [*"xykeI0129", "pi", "-1", "99", "1000", "0.5", "1e308", "1e-320", "2j", "True", "7" * 21]
 SIGNS = [*"+-*/^<>|&!,=()[]√²⁻ .\\'é½\0", "**", "==", " if ", " else ", " or ", "np.", "sin "]
 
 

@@ -6,8 +6,8 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from importlib import metadata
 
-import symad
 from symad.command.report import report
 from symad.command.request import read_request
 from symad.errors import CheckError, SymadError
@@ -21,7 +21,7 @@ _STYLES = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command. The status is 0, 1 if the check fails, or 2 for bad input."""
+    """Run the command. The status is 1 if the check fails, 2 for bad input, 3 for other faults."""
     options = _options(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Greek names on an ASCII terminal
@@ -39,6 +39,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader has gone, as `head` does. Python would fail again on its last flush.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except Exception as error:  # SymPy can fail in any way on an extreme formula
+        print(f"symad: cannot finish: {type(error).__name__}: {str(error)[:200]}", file=sys.stderr)
+        return 3
     return 0
 
 
@@ -59,7 +62,7 @@ def _options(argv: Sequence[str]) -> argparse.Namespace:
         styles.add_argument(
             f"--{style}", dest="style", action="store_const", const=style, help=text
         )
-    add("--version", action="version", version=f"symad {symad.__version__}")
+    add("--version", action="version", version=f"symad {_version()}")
     parser.set_defaults(style="text")
     options, extra = parser.parse_known_args([_shielded(word) for word in argv])
     if extra:
@@ -67,6 +70,13 @@ def _options(argv: Sequence[str]) -> argparse.Namespace:
     if options.formula is None:
         parser.error('give a formula first, as in: symad "sin(x)*y" --at x=1 y=2')
     return options
+
+
+def _version() -> str:
+    try:
+        return metadata.version("symad")
+    except metadata.PackageNotFoundError:
+        return "(run from a checkout)"
 
 
 def _shielded(word: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import product
+from typing import Literal
 
 import numpy as np
 import sympy
@@ -10,6 +11,8 @@ from sympy.printing.str import StrPrinter
 import symad
 from symad.command.request import Request
 from symad.errors import SymadError
+
+Style = Literal["text", "latex", "llvm", "asm", "c"]
 
 
 class _Printer(StrPrinter):
@@ -26,14 +29,14 @@ class _Printer(StrPrinter):
         return repr(value) if expr == sympy.Float(value) else super()._print_Float(expr)
 
 
-def report(request: Request, hessian: bool, style: str) -> Iterator[str]:
-    """Yield the lines of the answer as each is ready. `style` is "text", "latex" or a language."""
+def report(request: Request, hessian: bool, style: Style) -> Iterator[str]:
+    """Yield the lines of the answer as each is ready."""
     f = symad.Function(request.variables, request.expr)
     g = f.hessian(request.wrt) if hessian else _first_derivative(f, request)
     entries = list(product(request.wrt, repeat=2 if hessian else 1))
-    if style in ("text", "latex"):
+    if style == "text" or style == "latex":
         yield from _closed_form(g, entries, style)
-        if not hessian and any(variable.is_complex for variable in request.wrt):
+        if not hessian and request.is_by_complex:
             yield "(By a complex z this is the gradient: conjugate(f'(z)) where f is holomorphic.)"
     else:
         yield g.source(style)
@@ -50,18 +53,18 @@ def report(request: Request, hessian: bool, style: str) -> Iterator[str]:
     yield f"\n{g.check(*request.point)}"
 
 
-def _first_derivative(f: "symad.Function", request: Request) -> "symad.Function":
+def _first_derivative(f: symad.Function, request: Request) -> symad.Function:
     try:
         return f.gradient(request.wrt)
     except SymadError:
         # A complex value has no gradient by a real variable, but it has a plain derivative.
-        if any(variable.is_complex for variable in request.wrt):
+        if request.is_by_complex:
             raise
         return f.jacobian(request.wrt)
 
 
 def _closed_form(
-    g: "symad.Function", entries: list[tuple[sympy.Symbol, ...]], style: str
+    g: symad.Function, entries: list[tuple[sympy.Symbol, ...]], style: Style
 ) -> Iterator[str]:
     try:
         forms = g.expr

@@ -19,6 +19,10 @@ class Request:
     wrt: list[sympy.Symbol]
     point: list[float | complex] | None  # a value for each variable
 
+    @property
+    def is_by_complex(self) -> bool:
+        return any(variable.is_complex for variable in self.wrt)
+
 
 def read_request(text: str, at: str | None, wrt: str | None) -> Request:
     values = {} if at is None else _read_point(at)

@@ -11,7 +11,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import sympy
+from sympy.codegen.cfunctions import Cbrt
 from sympy.functions.elementary.piecewise import ExprCondPair
+from sympy.functions.special.polynomials import OrthogonalPolynomial
 
 from symad.errors import InputValueError
 
@@ -65,6 +67,8 @@ def apply(function: Callable[..., sympy.Expr], *terms: Term) -> Term:
     terms = tuple(map(number, terms))
     args = [term.expr for term in terms]
     values = [term.value for term in terms if term.value is not None]
+    if isinstance(function, type) and issubclass(function, OrthogonalPolynomial):
+        values[0] = args[0]  # SymPy works some of these out only for an exact degree
     value = _value(function, values) if len(values) == len(terms) else None
     digits = _digits(function, terms, value)
     # Plain arithmetic on numbers is safe by now, and gives exponents such as -1/2 their usual form.
@@ -145,8 +149,10 @@ def _size(*terms: Term) -> int:
 
 
 def _value(function: Callable[..., sympy.Expr], values: list[sympy.Expr]) -> sympy.Expr:
+    if function is Cbrt and values[0].is_real:  # real in C, but SymPy takes the principal root
+        return sympy.real_root(values[0], 3).evalf(_PRECISION)
     try:
-        value = function(*values).evalf(_PRECISION)
+        value = function(*values).expand(func=True).evalf(_PRECISION)
         rounded = complex(value)
     except Exception:  # SymPy and mpmath have no one error for a value outside a domain
         rounded = complex("nan")
