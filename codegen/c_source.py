@@ -222,7 +222,7 @@ class _Writer:
             elif isinstance(step, Store):
                 for k, part in enumerate(step.parts, len(step.parts) * step.element):
                     yield f"{self.stored[step.result]}[{k}] = {self[part]};"
-            else:
+            elif isinstance(step, int):
                 if not self._in_place(step):
                     yield self._compute(step)
                 # Every scatter checks its offset against the size, and so comes after this.

@@ -4,7 +4,7 @@ from collections.abc import Container
 
 import numpy as np
 
-from .builder import BOOL, DOUBLE, INT, POINTER, Value, select
+from .builder import BOOL, DOUBLE, INT, Value, select
 from .emitter import Emitter
 from .program import Scatter
 

@@ -137,14 +137,28 @@ class Emitter:
         values = [self[operand] for operand in operands(instruction)]
         if op in PRIMITIVES:
             value = PRIMITIVES[op].emit(*values)
-        elif op in self.unit.called:
-            values = self.b.align(*values)
-            value = self.b.call(self.unit.routine(op, values[0].width), *values)
         elif op in FUNCTIONS:
-            value = FUNCTIONS[op].emit(*self.b.align(*values))
+            value = self._routine(op, self.b.align(*values))
         else:
             value = self._linear(register, op, values)
         self.values[register] = value
+
+    def compute_together(self, registers: Sequence[int]) -> None:
+        """Run scalar calls of one routine in the lanes of a vector."""
+        width = 1 << (len(registers) - 1).bit_length()
+        vectors = []
+        for column in zip(*(operands(self.code[r]) for r in registers), strict=True):
+            vector = self[column[0]].splat(width)
+            for lane, operand in enumerate(column):
+                vector = vector.with_lane(lane, self[operand]) if operand != column[0] else vector
+            vectors.append(vector)
+        result = self._routine(self.code[registers[0]][0], vectors)
+        self.values.update({register: result.lane(k) for k, register in enumerate(registers)})
+
+    def _routine(self, op: str, values: Sequence[Value]) -> Value:
+        if op in self.unit.called:
+            return self.b.call(self.unit.routine(op, values[0].width), *values)
+        return FUNCTIONS[op].emit(*values)
 
     def _linear(self, register: int, op: str, values: Sequence[Value]) -> Value:
         b, module, widths = self.b, self.unit.module, self.unit.block_widths

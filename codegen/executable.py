@@ -68,9 +68,11 @@ class Executable:
         every_port = [*program.arguments, *program.results]
         self._shapes = np.array([n for port in every_port for n in port.shape], np.int64)
         lengths = self._shapes.__array_interface__["data"][0]
-        for shape, is_complex in every_port:
+        cleared = program.mostly_zero()
+        for k, (shape, is_complex) in enumerate(every_port):
             size, dtype = math.prod(shape), _DTYPES[is_complex]
             ports += [len(shape), lengths, size, dtype.itemsize, id(dtype), words]
+            ports.append(k - len(program.arguments) in cleared)
             lengths += 8 * len(shape)
             words += size * (1 + is_complex)
         cost = int(_CALL + _INTERPRET * self._size + self._routine_cost)
@@ -96,7 +98,7 @@ class Executable:
     def entry(self, fallback: Callable[..., Any], is_tuple: bool) -> Callable[..., Any]:
         """Return a built-in that runs the program, and passes on what it does not understand."""
         hooks = self._batch_kernels, self._compile, self._raise
-        return make_entry(self._plan, bool(is_tuple), fallback, *hooks)
+        return make_entry(len(self.program.results), self._plan, bool(is_tuple), fallback, *hooks)
 
     def optimise(self) -> int:
         """Compile for single points now, and for a batch when it comes. Return the point kernel."""

@@ -1,7 +1,7 @@
 """Build the two kinds of kernel from a program.
 
-    point(arguments, results, unused) -> status     each port is a pointer to packed doubles
-    batch(frame, start, stop) -> status             one point in each lane; needs stop - start >= width
+    point(arguments, results, unused) -> status    each port is a pointer to packed doubles
+    batch(frame, start, stop) -> status            a point in each lane; at least one full vector
 
 LLVM's time grows faster than the size of a function, so a long kernel is a series of parts, which
 pass values through a workspace.
@@ -20,20 +20,17 @@ from .program import Program, Scatter, Store
 from .progress import track
 from .runtime import system
 from .runtime.layout import PACKED, UNIFORM, Rows
-from .schedule import Loop, Step, defines, reads, schedule
+from .schedule import Loop, Pack, Step, defines, reads, schedule
 
 _PART_SIZE = 1500
 _ROUTINE_SIZE = 25
-_MOST_ZERO_STORES = 64
 
 
 def _zeros(program: Program) -> tuple[list[int], list[Store]]:
     """Return the results that are cleared whole, and stores for the few zeros of the others."""
     counts = Counter(store.result for store in program.stores)
     sizes = [math.prod(port.shape) for port in program.results]
-    cleared = [
-        k for k, size in enumerate(sizes) if size - counts[k] > max(_MOST_ZERO_STORES, counts[k])
-    ]
+    cleared = program.mostly_zero()
     stored = {store[:2] for store in program.stores}
     return cleared, [
         Store(k, element, ())
@@ -52,7 +49,7 @@ def _cut(unit: Unit, steps: Sequence[Step]) -> list[list[Step]]:
             parts.append([])
             size = 0
         parts[-1].append(step)
-        op = unit.program.code[step][0] if isinstance(step, int) else ""
+        op = next((unit.program.code[register][0] for register in defines(step)), "")
         size += _ROUTINE_SIZE if op in FUNCTIONS and op not in unit.called else 1
     return parts
 
@@ -76,6 +73,8 @@ class _Kernel:
                 is_complex = self.unit.program.results[step.result].is_complex
                 parts = [e[r] for r in step.parts] or [e.b.value(0.0)] * (1 + is_complex)
                 self.write(*context[:-1], step, parts)
+            elif isinstance(step, Pack):
+                e.compute_together(step.registers)
             elif isinstance(step, Loop):
                 loops.emit_loop(e, step, context[0])
             elif isinstance(step, Scatter) or e.code[step][0] == "load":
@@ -137,7 +136,7 @@ def point_kernel(module: Module, program: Program, width: int, arrays: dict) -> 
         system.clear(results.at(k).load(POINTER), 8 * math.prod(port.shape) * (1 + port.is_complex))
     e = kernel.emitter(b, context)
     sizes = [accumulator.size for accumulator in program.accumulators if accumulator.size]
-    kernel.emit_in_parts(e, context, [*schedule(program), *zeros], [*program.faults, *sizes])
+    kernel.emit_in_parts(e, context, [*schedule(program, width), *zeros], [*program.faults, *sizes])
     for position, fault in enumerate(program.faults):
         b.finish_if(e[fault], position + 1)
     b.finish(0)
@@ -177,12 +176,7 @@ def batch_kernel(module: Module, program: Program, width: int, layouts: Sequence
     kernel = _Kernel(Unit(module, program, width), read, write)
     b = module.function("batch.body", INT, [POINTER, INT, INT, POINTER])
     frame, start, stop, memory = b.parameters
-    cleared, zeros = _zeros(program)
-    for k in cleared:
-        size = 8 * (1 + program.results[k].is_complex)
-        with b.loop(0, math.prod(program.results[k].shape)) as elements:
-            row = Rows(frame, first_result + k).row(elements.index)
-            system.clear(row.at(start * size, "i8"), (stop - start) * size)
+    _, zeros = _zeros(program)  # the entry point clears the other results
     once, each = _hoist(program, schedule(program), layouts)
     e = kernel.emitter(b, (frame, start, memory))
     needed = sorted({r for step in each for r in reads(program, step)} & set(once))

@@ -185,7 +185,7 @@ def _add_copies(e: Emitter, targets: Sequence[int], private: Value, segments: Va
 
 
 def _segment(outer: Emitter, loop: Loop, targets: Sequence[int]) -> Builder:
-    """Return `segment(job, k)`, which leaves its part of each reduction in row k of the partials."""
+    """Return `segment(job, k)`, which leaves its reductions in row k of the partials."""
     unit, workspace = outer.unit, Workspace()
     name = f"segment{len(unit.module.functions)}"
     b = unit.module.function(f"{name}.body", INT, [POINTER, INT, POINTER])

@@ -14,7 +14,9 @@ Its op is a primitive, a routine of `functions`, or one of these:
     det factor
 """
 
+import math
 import struct
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from operator import add, and_, invert, le, lt, mul, neg, sub, truediv
@@ -26,6 +28,7 @@ from .functions import FUNCTIONS
 Instruction = tuple[Any, ...]
 LITERALS = {"const": 1, "input": 2, "length": 2, "load": 3, "index": 1, "pick": 1}
 REDUCTIONS = frozenset({"sum", "prod", "largest"})
+_MOST_ZERO_STORES = 32
 _DOUBLE, _INTEGER = struct.Struct("d"), struct.Struct("q")
 
 
@@ -148,6 +151,14 @@ class Program:
         if register == fresh:
             self.code.append(instruction)
         return register
+
+    def mostly_zero(self) -> list[int]:
+        """Return the results that are cheaper to clear whole than to store each zero of."""
+        counts = Counter([store.result for store in self.stores])
+        zeros = [math.prod(port.shape) - counts[k] for k, port in enumerate(self.results)]
+        return [
+            k for k, count in enumerate(zeros) if count > max(_MOST_ZERO_STORES, counts[k] // 2)
+        ]
 
     def constant(self, value: float) -> int:
         return self.emit("const", _INTEGER.unpack(_DOUBLE.pack(value))[0])

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from .ordering import in_packs, with_short_lifetimes
 from .program import REDUCTIONS, Program, Scatter, Store, operands
 
 
@@ -18,35 +19,46 @@ class Loop:
         return inner + [step for step in self.body if isinstance(step, Scatter)]
 
 
-Step = int | Loop | Scatter | Store
+@dataclass
+class Pack:
+    registers: list[int]
+
+
+Step = int | Pack | Loop | Scatter | Store
 
 
 def reads(program: Program, step: Step) -> Iterable[int]:
     if isinstance(step, int):
         return operands(program.code[step])
+    if isinstance(step, Pack):
+        return [operand for register in step.registers for operand in reads(program, register)]
     if isinstance(step, Scatter):
         return step.offset, step.value, step.is_valid
     return step.parts if isinstance(step, Store) else step.needs
 
 
 def defines(step: Step) -> Iterable[int]:
+    if isinstance(step, Pack):
+        return step.registers
     return [step] if isinstance(step, int) else step.reductions if isinstance(step, Loop) else ()
 
 
-def schedule(program: Program) -> list[Step]:
-    """Return the steps that the results need. Each store follows its value at once."""
+def schedule(program: Program, pack_width: int = 1) -> list[Step]:
+    """Return the steps that the results need. Each store follows its value at once.
+
+    Up to `pack_width` independent calls of a routine, at one point, are packed into a vector.
+    """
     sizes = [a.size for a in program.accumulators if a.size is not None]
     roots = [*sizes, *(r for store in program.stores for r in store.parts), *program.faults]
     steps = _Scheduler(program).block(None, roots, program.scatters)
-    if not any(isinstance(step, Loop) for step in steps):
-        steps = _shorten_lifetimes(program, steps)
+    registers = [step for step in steps if isinstance(step, int)]
+    if len(registers) == len(steps):
+        registers = with_short_lifetimes(program, registers)
+        groups = in_packs(program, registers, pack_width)
+        steps = [Pack(group) if len(group) > 1 else group[0] for group in groups]
     position = {register: k for k, step in enumerate(steps) for register in defines(step)}
     stores = [(max(position[r] for r in store.parts), store) for store in program.stores]
     return [step for _, step in sorted([*enumerate(steps), *stores], key=lambda pair: pair[0])]
-
-
-def _shorten_lifetimes(program: Program, steps: list[Step]) -> list[Step]:
-    return steps
 
 
 class _Scheduler:
@@ -71,7 +83,7 @@ class _Scheduler:
             self.needs.append(needs)
 
     def split(self, index: int | None, roots: Iterable[int]) -> tuple[list[int], list[int]]:
-        """Return what the roots need that changes with `index`, and what they read that does not."""
+        """Return what the roots need that changes with `index`, and what that reads besides."""
         pending = list(dict.fromkeys(roots))
         seen, inside, outside = set(pending), [], []
         for register in pending:

@@ -88,7 +88,8 @@ def faults(seed: int, *, compiles: bool = True) -> tuple[int, list[str]]:
         sides = ([v + step * (abs(v) + 1e-40) for v in point] for step in (1e-9, -1e-9))
         if wrong.any() and any(np.isfinite(by_duals(expr, side, direction)[0]) for side in sides):
             found.append(
-                f"seed {seed}: {expr} at {point}, entries {np.flatnonzero(wrong)}: {got[wrong]}, not {truth[wrong]}"
+                f"seed {seed}: {expr} at {point}, entries {np.flatnonzero(wrong)}: "
+                f"{got[wrong]}, not {truth[wrong]}"
             )
     return judged, found
 

@@ -17,6 +17,8 @@ from .built import Built
 from .calling import signature, sparse
 from .calling.caller import Caller
 from .calling.source import c_function, source
+from .codegen.runtime.entry import install
+from .codegen.runtime.vectorcall import with_vectorcall
 from .composition import Call
 from .definition import Definition, Kind
 from .derivatives.result import Result
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 Convention = Literal["hermitian", "jax"]
 
 
+@with_vectorcall
 class Function:
     """SymPy expressions as a callable that can be differentiated, shown and checked.
 
@@ -322,7 +325,7 @@ def _call(
     caller = function.caller
     if is_first and caller.is_native:
         fallback = partial(_call, reference, False)
-        function.__call__ = caller.variant(())[0].entry(fallback, caller.is_tuple)
+        install(function, caller.variant(())[0].entry(fallback, caller.is_tuple))
         return function(*args, out=out)
     return caller(args, out)
 

@@ -17,6 +17,8 @@ from .algebra.kernel_graph import KernelGraph
 from .built import Built
 from .calling.signature import bind, signature
 from .calling.values import numeric
+from .codegen.runtime.entry import install
+from .codegen.runtime.vectorcall import with_vectorcall
 from .composition import parts
 from .definition import Argument, is_complex
 from .errors import InputTypeError, InputValueError, UnsupportedError
@@ -335,6 +337,7 @@ def _kind(item: Any, value: Any) -> bool | tuple:
     )
 
 
+@with_vectorcall
 class _Lambdified:
     # As in a Function, `__call__` is a slot, so that it can hold the native entry point itself.
     __slots__ = ("__call__", "__dict__", "__weakref__")
@@ -355,7 +358,10 @@ class _Lambdified:
         outer = tuple(Argument(getattr(a, "name", f"arg{k}"), ()) for k, a in enumerate(args))
         self._leaves, self._arguments = results.leaves, outer if is_nested else kernels.arguments
         if not (is_tuple or is_nested):
-            self.__call__ = entry
+            if caller.is_native:
+                install(self, entry)
+            else:
+                self.__call__ = entry
             return
         source = (_NESTED_CALL if is_nested else _CALL).format(
             pattern=pattern,

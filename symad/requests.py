@@ -183,7 +183,7 @@ def joined(parts: Sequence[Definition]) -> Joined:
             map(outline, first)
         ):
             raise InputValueError(
-                f"join needs Functions of the same arguments, and number {position + 1} differs from "
-                "the first. Build them from one list of arguments."
+                f"join needs Functions of the same arguments, and number {position + 1} differs "
+                "from the first. Build them from one list of arguments."
             )
     return Joined(first, tuple(parts))

@@ -47,7 +47,7 @@ def test_real_parameters_with_complex_intermediates_give_real_results():
         g = symad.join(f.gradient(), f.hessian())
         assert [part.dtype for part in g(2, 3, 0.5)] == [float, float]
         assert g.check(2, 3, 0.5).ok
-    assert not symad.Function([x, y], sp.exp(sp.I * x * y)).vjp()(1, 2, 1j).dtype == complex
+    assert symad.Function([x, y], sp.exp(sp.I * x * y)).vjp()(1, 2, 1j).dtype == float
 
 
 CUT = [sp.log, sp.sqrt, sp.asin, sp.acos, sp.atan, sp.acot, sp.asec, sp.acsc, sp.asinh, sp.acosh]

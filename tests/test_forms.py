@@ -15,7 +15,8 @@ from sympy import Abs, Derivative, Piecewise, Subs, cos, exp, log, pi, sin, sqrt
 import symad
 from benchmarks.models import classic, fields
 
-SMALL_MODELS = [classic.rosenbrock, classic.two_peaks, classic.black_scholes, fields.three_body]
+SMALL_MODELS = [classic.rosenbrock, classic.two_peaks, classic.black_scholes, classic.robot_arm]
+SMALL_MODELS += [classic.reprojection, fields.three_body, fields.transistor, fields.wilson_mixture]
 SMALL_MODELS += [fields.hodgkin_huxley, fields.nested_ces, fields.great_circle, fields.rigid_body]
 a, b, x, y, z = SYMBOLS = sp.symbols("a b x y z")
 
@@ -55,7 +56,8 @@ def test_scattered_signs_do_not_show(seed):
 def test_forms_do_not_depend_on_the_hash_seed():
     script = (
         "import sympy as sp, symad; a, b, c = sp.symbols('a b c');"
-        "f = symad.Function([a, b, c], sp.sin(c - a*b)*(b - a)**3/(c - b) + sp.Max(a, b - c)).hessian();"
+        "e = sp.sin(c - a*b)*(b - a)**3/(c - b) + sp.Max(a, b - c);"
+        "f = symad.Function([a, b, c], e).hessian();"
         "print(f.expr, f.steps, f.source())"
     )
     outputs = {

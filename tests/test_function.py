@@ -3,6 +3,7 @@
 import inspect
 import math
 import tracemalloc
+import weakref
 from fractions import Fraction
 
 import numpy as np
@@ -47,7 +48,30 @@ def test_output_containers(ready):
         results = f(np.full(batch, 7.0), 2)
         assert [r.shape for r in results] == [shape + batch for shape in shapes]
         assert_array_equal(results[2], np.multiply.outer([[7, 0], [2, 2]], np.ones(batch)))
-    assert f(1, 2)[1] is not f(1, 2)[1]
+
+
+def test_a_result_that_can_still_be_seen_is_never_reused():
+    f = symad.Function(x, [x, x])
+    kept, view, weak = f(1), f(2)[1:], weakref.ref(f(3))
+    changes = [
+        lambda r: setattr(r, "shape", (2, 1)),
+        lambda r: setattr(r, "dtype", np.int64),
+        lambda r: r.setflags(write=False),
+        lambda r: r.resize(1, refcheck=False),
+    ]
+    for change in changes * 2:
+        change(f(4))
+        for fresh in (f(5), f(5)):
+            assert fresh.tolist() == [5.0, 5.0] and fresh.flags.writeable and weak() is not fresh
+        del fresh
+    assert kept.tolist() == [1, 1] and view.tolist() == [2]
+
+
+def test_a_subclass_is_callable():
+    class Model(symad.Function):
+        pass
+
+    assert [Model(x, 2 * x)(3) for _ in range(2)] == [6, 6]
 
 
 def test_derivative_shapes_and_seed_positions():

@@ -26,7 +26,8 @@ SCRIPTS = {
 def churn(count):
     for k in range(count):
         assert make(k % 100)(1) == 2 * (k % 100) + 1
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1024 if sys.platform == "darwin" else 1)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (1024 if sys.platform == "darwin" else 1)
 before = churn(200)
 assert churn(int(os.environ.get("SYMAD_CHURN", 1500))) - before < 3000
 """,
@@ -36,7 +37,7 @@ data, outs = np.ones(20), (np.empty(20), np.empty((2, 20)))
 def blocks():
     for _ in range(20_000):
         f(1), f(data), f(data, out=outs)
-    return sys.getallocatedblocks(), sys.getrefcount(data), sys.getrefcount(outs), sys.getrefcount(data.dtype)
+    return sys.getallocatedblocks(), *map(sys.getrefcount, [data, outs, data.dtype])
 blocks()
 assert np.allclose(blocks(), blocks(), atol=50, rtol=0)
 """,

@@ -1,4 +1,4 @@
-"""Adding a row to the table tests it: in both modes, to third order, in kernels and closed forms."""
+"""Adding a row to the table tests it: both modes, to third order, kernels and closed forms."""
 
 import dataclasses
 
@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import symad
 from symad import requests
-from symad.algebra import table
+from symad.algebra import special, table
 from symad.algebra.form_graph import FormGraph
 from symad.algebra.kernel_graph import KernelGraph
 from symad.algebra.op import OPS, Term
@@ -60,7 +60,7 @@ def test_row_against_dual_numbers(op, point):
 
 
 COMPLEX = [op for op in OPS.values() if op.sympy and op.samples and op.complex != "none"]
-COMPLEX.remove(table.digamma)  # its slope, polygamma, is for real numbers only
+COMPLEX.remove(special.digamma)  # its slope, polygamma, is for real numbers only
 
 
 @pytest.mark.parametrize("op", COMPLEX, ids=lambda op: op.name)

@@ -5,6 +5,7 @@ Anything else goes to a fallback in Python, which puts it in that form or says w
 """
 
 import ctypes
+import sys
 from collections.abc import Callable
 from enum import IntEnum
 from functools import cache
@@ -18,15 +19,18 @@ from . import objects
 from .driver import call_point, define_run, port_words
 from .layout import PACKED, STRIDED, UNIFORM, Plan, PortWord, Rows
 from .objects import Array, is_a
-from .system import python
+from .system import clear, python
+from .vectorcall import bypass, define_vectorcall
 
-_METH_VARARGS_KEYWORDS = 3
+_METH_FASTCALL_KEYWORDS = 0x82
 _NO_BATCH = -1
 _STACK_WORDS = 1024
 _MOST_AXES = 65
 # Work shorter than this many nanoseconds keeps the GIL.
 _RELEASE_GIL = 20_000
-_OUT = "out"
+_OUT = sys.intern("out")
+# A result of up to this many elements is kept, and given out again once nothing refers to it.
+_MOST_RECYCLED = 512
 
 
 class _Self(IntEnum):
@@ -38,21 +42,30 @@ class _Self(IntEnum):
     KERNELS = 3  # batch kernels' addresses, by the bytes of their arguments' layouts
     COMPILE = 4  # called with such bytes, or with None for the point kernel
     FAIL = 5  # called with a kernel's status, and raises
+    # Two arrays for each result, since the last one is mostly still in use during the next call.
+    SPARES = 6
 
 
-def make_entry(*parts: Any) -> Callable[..., Any]:
-    """Return the entry point for the items of `_Self`. It keeps any further ones alive."""
+def make_entry(results: int, *parts: Any) -> Callable[..., Any]:
+    """Return the entry point for the items of `_Self`, less its spares."""
     with LOCK:
         new, definition, _ = _runtime()
-    return new(definition, parts, None)
+    return new(definition, (*parts, [None] * 2 * results), None)
+
+
+def install(obj: Any, entry: Callable[..., Any]) -> None:
+    """Make an entry point the way that `obj` is called. Its class is made `with_vectorcall`."""
+    bypass(obj, entry, _runtime()[2][0].addresses["vectorcall"])
 
 
 @cache
 def _runtime() -> tuple[Callable[..., Any], ctypes.Array, tuple]:
     module = host().module()
-    _Entry(module, define_run(module)).define()
+    entry = _Entry(module, define_run(module))
+    entry.define()
+    define_vectorcall(module, entry.b)
     code, name = Code(module, host(), level=1), ctypes.create_string_buffer(b"kernel")
-    words = ctypes.addressof(name), code.addresses["entry"], _METH_VARARGS_KEYWORDS, 0
+    words = ctypes.addressof(name), code.addresses["entry"], _METH_FASTCALL_KEYWORDS, 0
     signature = ctypes.PYFUNCTYPE(
         ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
     )
@@ -64,11 +77,11 @@ def _runtime() -> tuple[Callable[..., Any], ctypes.Array, tuple]:
 
 
 class _Entry:
-    """Writes `entry(self, args, kwargs)`. Each method emits one stage of a call."""
+    """Writes `entry(self, args, count, keywords)`. Each method emits one stage of a call."""
 
     def __init__(self, module: Module, run: Builder) -> None:
         self.run = run
-        b = self.b = module.function("entry", POINTER, [POINTER] * 3)
+        b = self.b = module.function("entry", POINTER, [POINTER, POINTER, INT, POINTER])
         self.plan = Array(self.own(_Self.PLAN)).data
         self.is_tuple = self.own(_Self.IS_TUPLE).eq(id(True))
         self.arguments = self.plan.at(Plan.ARGUMENTS).load()
@@ -97,17 +110,15 @@ class _Entry:
         self.b.start(onward)
 
     def define(self) -> None:
-        b, (_, args, kwargs) = self.b, self.b.parameters
+        b, (_, args, count, keywords) = self.b, self.b.parameters
         self.points.store(_NO_BATCH)
         self.is_scattered.store(0)
         self.answer.store(0)
         with b.scope():
-            self.leave_if(objects.length(args).ne(self.arguments))
-            out = b.amend(kwargs.ne(0), kwargs, self.find_out)
+            self.leave_if(count.ne(self.arguments))
+            out = b.amend(keywords.ne(0), keywords, self.find_out)
             with b.loop(0, self.arguments) as each:
-                self.read_argument(
-                    each.index, objects.tuple_items(args).at(each.index).load(POINTER)
-                )
+                self.read_argument(each.index, args.at(each.index).load(POINTER))
             with b.when(out.ne(0), rare=True):
                 self.read_out(out)
             with b.when(out.eq(0)):
@@ -117,8 +128,9 @@ class _Entry:
                 self.make_scalars()
             b.jump("done")
         b.start("decline")
+        fallback = self.own(_Self.FALLBACK)
         self.answer.store(
-            python(b, "PyObject_Call", POINTER, self.own(_Self.FALLBACK), args, kwargs)
+            python(b, "PyObject_Vectorcall", POINTER, fallback, args, count, keywords)
         )
         b.jump("done")
         b.start("failed")
@@ -131,9 +143,10 @@ class _Entry:
         b.finish(self.answer.load(POINTER))
 
     def find_out(self) -> Value:
-        b, kwargs = self.b, self.b.parameters[2]
-        out = python(b, "PyDict_GetItem", POINTER, kwargs, id(_OUT))
-        self.leave_if(python(b, "PyDict_Size", INT, kwargs).ne(out.ne(0).cast("zext", INT)))
+        _, args, count, keywords = self.b.parameters
+        self.leave_if(objects.length(keywords).ne(1))
+        self.leave_if(objects.tuple_items(keywords).load().ne(id(_OUT)))
+        out = args.at(count).load(POINTER)
         return select(out.eq(id(None)), 0, out)
 
     def place(
@@ -246,6 +259,12 @@ class _Entry:
             stride = self.read_array(each.index, array)
             self.leave_if(points.ne(_NO_BATCH) & stride.ne(item))
         self.refuse_overlap(select(points > 0, points, 1))
+        with b.loop(self.arguments, select(points > 0, self.ports, 0)) as each:
+            port, rows = port_words(self.plan, each.index), Rows(self.frame, each.index)
+            with b.loop(
+                0, port.at(PortWord.SIZE).load() * port.at(PortWord.IS_SPARSE).load()
+            ) as elements:
+                clear(rows.row(elements.index), points * port.at(PortWord.ITEM).load())
         python(b, "Py_IncRef", "void", out)
         self.answer.store(out)
 
@@ -267,31 +286,71 @@ class _Entry:
                     self.leave_if((other.load() < high) & (low < other.at(1).load()))
 
     def make_results(self) -> None:
-        b, points, shape = self.b, self.points.load(), self.b.allocate(_MOST_AXES)
+        b, points = self.b, self.points.load()
         has_batch = points.ne(_NO_BATCH)
         with b.when(self.is_tuple):
             self.answer.store(python(b, "PyTuple_New", POINTER, self.ports - self.arguments))
             self.leave_if(self.answer.load().eq(0), "failed")
         with b.loop(self.arguments, self.ports) as each:
-            port = port_words(self.plan, each.index)
+            k, port = each.index, port_words(self.plan, each.index)
             rank, item = port.at(PortWord.RANK).load(), port.at(PortWord.ITEM).load()
 
-            def allocate() -> Value:
-                lengths = port.at(PortWord.SHAPE).load(POINTER)
-                with b.loop(0, rank) as axes:
-                    shape.at(axes.index).store(lengths.at(axes.index).load())
-                shape.at(rank).store(points)
-                dtype = port.at(PortWord.DTYPE).load(POINTER)
-                python(b, "Py_IncRef", "void", dtype)
-                array = objects.new_array(b, dtype, rank + has_batch.cast("zext", INT), shape)
-                self.leave_if(array.eq(0), "failed")
-                self.result_slot(each.index, self.answer).store(array)
+            def make_array() -> Value:
+                spares = objects.list_items(self.own(_Self.SPARES)).at(2 * (k - self.arguments))
+                is_kept = ~has_batch & (port.at(PortWord.SIZE).load() <= _MOST_RECYCLED)
+                array = b.amend(
+                    is_kept,
+                    b.value(0, POINTER),
+                    lambda: self.unused_spare(port, spares),
+                    rare=False,
+                )
+                array = b.amend(array.eq(0), array, lambda: self.new_result(port, spares, is_kept))
+                self.result_slot(k, self.answer).store(array)
                 return Array(array).data
 
-            start = b.amend(
-                has_batch | rank.ne(0), self.scalar_result(each.index), allocate, rare=False
+            start = b.amend(has_batch | rank.ne(0), self.scalar_result(k), make_array, rare=False)
+            self.place(k, start, select(has_batch, points * item, item), item)
+
+    def unused_spare(self, port: Value, spares: Value) -> Value:
+        """Return a new reference to a spare that nobody can tell from a fresh array, or null."""
+        b, first = self.b, spares.load(POINTER)
+        spare = select(objects.is_unshared(first), first, spares.at(1).load(POINTER))
+
+        def checked() -> Value:
+            array, rank = Array(spare), port.at(PortWord.RANK).load()
+            is_same = (
+                array.is_pristine
+                & array.rank.eq(rank)
+                & array.dtype.eq(port.at(PortWord.DTYPE).load())
             )
-            self.place(each.index, start, select(has_batch, points * item, item), item)
+            with b.loop(0, select(is_same, rank, 0), carried=[is_same]) as axes:
+                length = port.at(PortWord.SHAPE).load(POINTER).at(axes.index).load()
+                axes.carried = [axes.carried[0] & array.length(axes.index).eq(length)]
+            with b.when(axes.carried[0]):
+                objects.share(spare)
+            return select(axes.carried[0], spare, 0)
+
+        return b.amend(objects.is_unshared(spare), b.value(0, POINTER), checked, rare=False)
+
+    def new_result(self, port: Value, spares: Value, is_kept: Value) -> Value:
+        b, points, shape = self.b, self.points.load(), self.b.allocate(_MOST_AXES)
+        rank, has_batch = port.at(PortWord.RANK).load(), points.ne(_NO_BATCH)
+        with b.loop(0, rank) as axes:
+            shape.at(axes.index).store(port.at(PortWord.SHAPE).load(POINTER).at(axes.index).load())
+        shape.at(rank).store(points)
+        dtype = port.at(PortWord.DTYPE).load(POINTER)
+        python(b, "Py_IncRef", "void", dtype)
+        # Pages of zeros that the kernel never writes cost nothing.
+        is_zeroed = has_batch & port.at(PortWord.IS_SPARSE).load().ne(0)
+        array = objects.new_array(dtype, rank + has_batch.cast("zext", INT), shape, is_zeroed)
+        self.leave_if(array.eq(0), "failed")
+        with b.when(is_kept):
+            dropped = spares.at(1).load(POINTER)
+            spares.at(1).store(spares.load(POINTER))
+            spares.store(array)
+            objects.share(array)
+            python(b, "Py_DecRef", "void", dropped)
+        return array
 
     def make_scalars(self) -> None:
         b = self.b

@@ -78,7 +78,7 @@ def _define_handler(module: Module, op: str) -> None:
     elif op == "clear":
         system.clear(results.at(word()).load(POINTER), 8 * word())
     elif op in PRIMITIVES:
-        *kinds, returned = PRIMITIVES[op].signature
+        *kinds, returned = list(PRIMITIVES[op].signature)
         value = PRIMITIVES[op].emit(*map(operand, kinds))
         target.store(select(value, 1.0, 0.0) if returned == "b" else value)
     else:

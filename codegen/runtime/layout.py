@@ -34,7 +34,8 @@ class PortWord(IntEnum):
     ITEM = 3  # bytes in one element
     DTYPE = 4
     START = 5  # its first word in a buffer that holds every port
-    END = 6
+    IS_SPARSE = 6  # whether a result is mostly zeros, which a batch kernel then does not write
+    END = 7
 
 
 class Rows:

@@ -4,12 +4,14 @@ import ctypes
 
 import numpy as np
 
-from ..builder import DOUBLE, INT, POINTER, Builder, Value
+from ..builder import DOUBLE, INT, POINTER, Value
+from .system import python
 
 _HEADER = object.__basicsize__
-# Positions in NumPy's table of C functions, and a bit of an array's flags. Its ABI fixes them.
-_NEW_FROM_DESCR = 94
+# Positions in NumPy's table of C functions, and bits of an array's flags. Its ABI fixes them.
+_NEW_FROM_DESCR, _ZEROS = 94, 183
 _WRITEABLE = 0x400
+_FRESH_FLAGS = 0x505  # packed by rows, owning its data, aligned and writeable
 
 
 def _field(obj: Value, offset: int, kind: str = INT) -> Value:
@@ -23,6 +25,15 @@ def is_a(obj: Value, *kinds: type) -> Value:
     for kind in kinds[1:]:
         found |= own.eq(id(kind))
     return found
+
+
+def is_unshared(obj: Value) -> Value:
+    """Return whether there is only one reference to an object."""
+    return obj.load("i32").eq(1)
+
+
+def share(obj: Value) -> None:
+    python(obj.builder, "Py_IncRef", "void", obj)
 
 
 def payload(number: Value) -> Value:
@@ -74,11 +85,26 @@ class Array:
     def is_writeable(self) -> Value:
         return (_field(self.obj, _HEADER + 48, "i32") & _WRITEABLE).ne(0)
 
+    @property
+    def is_pristine(self) -> Value:
+        """Whether it owns packed, writeable memory, and has no weak reference."""
+        has_flags = (_field(self.obj, _HEADER + 48, "i32") & _FRESH_FLAGS).eq(_FRESH_FLAGS)
+        return has_flags & _field(self.obj, np.ndarray.__weakrefoffset__).eq(0)
 
-def new_array(b: Builder, dtype: Value, rank: Value, shape: Value) -> Value:
-    """Make an uninitialised array. This uses up a reference to `dtype`."""
+
+def new_array(dtype: Value, rank: Value, shape: Value, is_zeroed: Value) -> Value:
+    """Make an array, or return null. This uses up a reference to `dtype`."""
+    b = dtype.builder
     get_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     capsule = np._core._multiarray_umath._ARRAY_API  # type: ignore[attr-defined]
     table = get_pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, None)
-    address = ctypes.cast(table, ctypes.POINTER(ctypes.c_void_p))[_NEW_FROM_DESCR]
-    return b.external("new_array", address, POINTER, id(np.ndarray), dtype, rank, shape, 0, 0, 0, 0)
+    functions = ctypes.cast(table, ctypes.POINTER(ctypes.c_void_p))
+
+    def empty() -> Value:
+        operands = id(np.ndarray), dtype, rank, shape, 0, 0, 0, 0
+        return b.external("new_array", functions[_NEW_FROM_DESCR], POINTER, *operands)
+
+    def zeros() -> Value:
+        return b.external("zeros", functions[_ZEROS], POINTER, rank, shape, dtype, 0)
+
+    return b.amend(is_zeroed, b.amend(~is_zeroed, b.value(0, POINTER), empty, rare=False), zeros)

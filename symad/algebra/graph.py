@@ -21,7 +21,7 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import sympy
@@ -245,7 +245,7 @@ class Graph(ABC):
 
     # Linear algebra
 
-    def factor(self, rows: Sequence[Sequence[Edge]]) -> Edge:
+    def factor(self, rows: Collection[Iterable[Edge]]) -> Edge:
         return 1, self.node("factor", tuple(entry for row in rows for entry in row), len(rows))
 
     def solve(self, factor: Edge, right: Sequence[Edge]) -> list[Edge]:

@@ -144,8 +144,8 @@ def _over_sum(graph: Graph, others: list[Power], x: Edge, count: int) -> list[Po
         if exponent == 1 and graph.nodes[factor[1]][0] != "exp" and _exponents(graph, factor):
             above = (_shifted(graph, factor, total), 1)
             return [*others[:position], above, *others[position + 1 :], below]
-    rest, exponent = _split(graph, others)
-    return [*rest, (graph.apply(table.exp, graph.add([exponent, negate(total)])), 1), below]
+    rest, inside = _split(graph, others)
+    return [*rest, (graph.apply(table.exp, graph.add([inside, negate(total)])), 1), below]
 
 
 def _over_angle(graph: Graph, others: list[Power], x: Edge, count: int) -> list[Power] | None:

@@ -44,7 +44,7 @@ class Caller:
         )
         self.is_scattered = any(result.scatters is not None for result in self.results)
         self.is_sparse = any(result.is_sparse for result in self.results)
-        # The entry point would not see an imaginary part given to a real variable of a complex block.
+        # The entry point would miss an imaginary part for a real variable in a complex block.
         self.is_mixed = any(
             port.is_complex and not all(map(is_complex, argument.variables))
             for port, argument in zip(self.lowered.program.arguments, self.arguments, strict=False)

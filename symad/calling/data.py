@@ -21,7 +21,8 @@ def read_array(argument: Argument, value: Any) -> np.ndarray:
     if array.ndim != len(argument.shape):
         raise InputValueError(
             f"The data array {argument.name} needs {len(argument.shape)} "
-            f"{'axis' if len(argument.shape) == 1 else 'axes'}, but its value has shape {array.shape}."
+            f"{'axis' if len(argument.shape) == 1 else 'axes'}, "
+            f"but its value has shape {array.shape}."
         )
     if is_complex(argument.array):
         return np.asarray(array, COMPLEX)

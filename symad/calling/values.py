@@ -133,7 +133,7 @@ def read_value(argument: Argument, value: Any) -> Value:
     if not all(kinds) and any(piece.dtype.kind == "c" for piece in pieces):
         rows = pieces if len(pieces) > 1 else [pieces[0][k] for k in np.ndindex(shape)]
         for variable, kind, row in zip(argument.variables, kinds, rows, strict=True):
-            # In a block that has complex variables too, the real ones arrive with zero imaginary parts.
+            # Beside complex variables, a real one arrives with a zero imaginary part.
             if not kind and row.dtype.kind == "c" and (not any(kinds) or row.imag.any()):
                 raise refuse_complex(str(variable), "Symbol")
     return Value(shape, COMPLEX if any(kinds) else REAL, pieces, batch)
@@ -147,5 +147,6 @@ def broadcast(shapes: Sequence[tuple[int, ...]], names: Sequence[object]) -> tup
             f"{n} has {s}" for s, n in dict(zip(shapes, names, strict=True)).items() if s
         )
         raise InputValueError(
-            f"The batch shapes do not broadcast together: {listed}. Make them equal, or of length 1."
+            f"The batch shapes do not broadcast together: {listed}. "
+            "Make them equal, or of length 1."
         ) from None

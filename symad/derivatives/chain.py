@@ -22,7 +22,7 @@ class Chain:
         self._wrappers: set[int] = set()
 
     def open(self, edge: Edge) -> tuple[list[Edge], Edge]:
-        """Return the conditions of the gates around an edge, outermost first, and what is inside."""
+        """Return the conditions of an edge's gates, outermost first, and what is inside."""
         conditions = []
         while edge[1] in self.gates:
             condition, (_, value) = self.gates[edge[1]]

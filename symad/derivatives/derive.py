@@ -1,6 +1,5 @@
 """Each kind of derivative that a Function offers, made from forward and reverse sweeps."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
@@ -168,7 +167,8 @@ def _assemble(by: Directions, result: Result, slopes: Iterable[Slope], is_comple
     """Lay slopes out in the shape of `result` followed by the axes of the directions."""
     graph, shape = by.graph, (*result.shape, *by.shape)
     if result.scatters is None and not by.arrays:
-        starts, entries = [k * len(by.wrt) for k in result.entries], {}
+        starts = [k * len(by.wrt) for k in result.entries]
+        entries: dict[int, Edge] = {}
         for i, j, slope in slopes:
             k = starts[i] + j
             entries[k] = graph.add([entries[k], slope.value]) if k in entries else slope.value
@@ -236,9 +236,3 @@ def _require_holomorphic(by: Directions, result: Result) -> None:
                 "has no plain complex derivative. Use `gradient` for the direction of steepest "
                 "ascent, or `wirtinger` for the derivatives by z and by conjugate(z)."
             )
-
-
-def dense_size(result: Result) -> int:
-    """Return how many entries a result has, or 0 if that depends on the data."""
-    size = math.prod(result.shape)
-    return size if isinstance(size, int) else 0

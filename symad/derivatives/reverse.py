@@ -150,7 +150,8 @@ class Reverse:
         graph, loops = self.graph, (index, *scatter.loops)
         if index[1] not in taken:
             return replace(scatter, loops=loops)
-        fresh = graph.index(*graph.nodes[index[1]][1], level=len(graph.nodes))
+        first, last = graph.nodes[index[1]][1]
+        fresh = graph.index(first, last, level=len(graph.nodes))
         edges = graph.copy_from(
             graph, [*loops, *scatter.position, scatter.value], {index[1]: fresh}
         )

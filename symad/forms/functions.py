@@ -56,7 +56,7 @@ class Forms:
         return graph, edges
 
     def _entry(self, graph: Graph, result: Result, scatter: Scatter) -> Edge:
-        """Return what a scatter adds at one position. A loop over a whole axis just picks a term."""
+        """Return what a scatter adds at one position. A loop over a whole axis picks a term."""
         t = translator(graph, self.definition.arguments)
         value, picked = scatter.value, {}
         for symbol, at, length in zip(
@@ -126,7 +126,7 @@ def closed_form(definition: Definition, results: Sequence[Result]) -> Any:
     expr = Forms(definition, results).expression()
     if expr is None:
         raise UnsupportedError(
-            f"The closed form is too large to write out: it has over {MOST_OPERATIONS:,} operations "
+            f"The closed form is too large to write out: over {MOST_OPERATIONS:,} operations "
             f"or {MOST_DEPTH} levels. {_USE_STEPS}"
         )
     return expr

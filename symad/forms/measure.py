@@ -35,7 +35,7 @@ def _edge_cost(nodes: Sequence[Node], edge: Edge, *, is_term: bool = False) -> i
     op, args, data = nodes[n]
     if not n:
         return _number_cost(c) + (c < 0 and not is_term)
-    size = (abs(getattr(c, "numerator", c)) != 1) + _number_cost(c)
+    size = (abs(c if isinstance(c, float) else c.numerator) != 1) + _number_cost(c)
     if op == "add" and size:  # SymPy distributes a number over a sum
         return size * len(args)
     if op == "constant" and data.is_Float and abs(c) == 1:

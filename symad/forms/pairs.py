@@ -186,7 +186,8 @@ class _Extraction:
                 offer(pair, found)
                 continue
             a, b, first, second = pair
-            shared, fresh = len(self.nodes), {}
+            shared = len(self.nodes)
+            fresh: dict[Pair, list[int]] = {}
             self.nodes.append(self.nodes[0])
             self.groups[shared], self.counts[shared] = {a: first, b: second}, len(found)
             for number in found:

@@ -18,7 +18,9 @@ def with_fewest_signs(nodes: list[Node], edges: list[Edge]) -> tuple[list[Node],
     turned: set[int] = set()
     if len(order) <= _MOST_SEARCHED:
         uses = count_uses(nodes, order, edges)
-        choices = [n for n in order if nodes[n][0] == "add" or (nodes[n][0] == "mul" and uses[n] > 1)]
+        choices = [
+            n for n in order if nodes[n][0] == "add" or (nodes[n][0] == "mul" and uses[n] > 1)
+        ]
         best = current = _minus_signs(*_turn(nodes, order, edges, turned))
         trial = turned
         # The middle rounds also take turns that gain nothing, which often open one that does.

@@ -8,11 +8,10 @@ import sympy
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from ..algebra.form_graph import to_sympy
-from ..algebra.graph import CONDITIONS, ONE, REDUCTIONS, ZERO, Edge, Node
+from ..algebra.graph import CONDITIONS, REDUCTIONS, ZERO, Edge, Node
 from ..algebra.op import OPS
 from ..codegen.progress import track
 from ..definition import Shape
-from ..trees import replace
 from .measure import count_uses, depth_first
 
 # A step is named once it is this deep, as SymPy recurses on depth.

@@ -1,6 +1,6 @@
 """Complex values as pairs of reals, on SymPy's principal branches.
 
-On a cut the sign of a zero is ignored: `log` and `sqrt` take it as +0, and the rest follow from them.
+On a cut the sign of a zero is ignored: `log` and `sqrt` take it as +0, and the rest follow.
 """
 
 from __future__ import annotations

@@ -14,6 +14,8 @@ from . import complex as complex_ops
 from .complex import Complex
 from .real import MOST_MULTIPLIED, RECIPES, Real, integer_power, root
 
+_LONG_SUM = 8
+
 
 class Lowering:
     """Real sums and products, which are most of any graph, work on bare registers for speed."""
@@ -34,6 +36,7 @@ class Lowering:
         # a product may become part of a fused multiply-add.
         self._sums: dict[int, list[tuple[float, int, int | None]]] = {}
         self._products: dict[int, tuple[int, int]] = {}
+        self._origins: list[int] = []
 
     def lower(self, edges: Sequence[Edge]) -> None:
         graph, registers = self.graph, self.registers
@@ -104,9 +107,23 @@ class Lowering:
 
     def _prepare_sum(self, number: int, args: Sequence[Edge]) -> None:
         products = {} if self.graph.strict[number] else self._products
+        if len(args) > _LONG_SUM:
+            args = sorted(args, key=lambda term: self._origin(term[1]))
         self._sums[number] = [
             (c, *products[n]) if n in products else (c, self.register(n), None) for c, n in args
         ]
+
+    def _origin(self, number: int) -> int:
+        """Return the last node under this one that is made of inputs alone.
+
+        Long sums that all take their terms in this order can go forward together, and so no term
+        has to wait in memory.
+        """
+        origins = self._origins
+        for n in range(len(origins), number + 1):
+            args = self.graph.nodes[n][1]
+            origins.append(max([origins[m] for _, m in args]) or n if args else 0)
+        return origins[number]
 
     def _sum(self, number: int, sign: int) -> int:
         """Add terms `(coefficient, a, b)`, which mean `coefficient*a*b`, or `coefficient*a`."""
@@ -120,6 +137,8 @@ class Lowering:
                 signed.append((is_plus, a, b))
             elif a == self.registers[0]:
                 signed.append((is_plus, constant(size), None))
+            elif is_strict and size > 1 and math.frexp(size)[0] == 0.5 and len(signed) > 1:
+                signed.append((is_plus, constant(size), a))  # exact, so fusing rounds the same
             elif is_strict:
                 signed.append((is_plus, self.emit("mul", constant(size), a), None))
             else:
@@ -135,7 +154,7 @@ class Lowering:
     def _chain(self, terms: list[tuple[bool, int, int | None]]) -> tuple[bool, int]:
         """Return whether the total is to be taken as it is or negated, and its register."""
         emit = self.emit
-        if terms[0][2] is not None and len(terms) <= 8:
+        if terms[0][2] is not None and len(terms) <= _LONG_SUM:
             terms.sort(key=lambda term: term[2] is not None)  # to start without a multiplication
         is_plus, total, b = terms[0]
         if b is not None:
@@ -210,7 +229,8 @@ class Lowering:
             return self.emit("pow_below" if above else "pow", *map(self.value, operands))
         x, count = self.real(base), int(2 * abs(exponent[0]))
         sides = [self.real(side) for side in self.graph.squares_in(base)]
-        result = x.call("length_of", *[*sides, 0][:3]) if 0 < len(sides) <= 3 else root(x)
+        padding = [x.like(0)] * (3 - len(sides))
+        result = x.call("length_of", *sides, *padding) if 0 < len(sides) <= 3 else root(x)
         if exponent[0] < 0 and not self.graph.strict[number]:
             return integer_power(self.program, (1 / result).plain, count)
         if count > 1:

@@ -93,10 +93,10 @@ def _product(t: Translator, node: sympy.Expr, factors: Sequence[sympy.Expr]) -> 
         return graph.number(node)
     for position, (c, n) in enumerate(edges):
         # Extreme, infinite or underflowed, as a double.
-        if not 1e-13 < abs(c) < 1e13 if not n else graph.nodes[n][2] is sympy.oo:
-            if exponents[position] == 1 and bases[position].is_number:
-                _rescale(t, bases[position], position, edges, exponents)
-                break
+        is_extreme = graph.nodes[n][2] is sympy.oo if n else not 1e-13 < abs(c) < 1e13
+        if is_extreme and exponents[position] == 1 and bases[position].is_number:
+            _rescale(t, bases[position], position, edges, exponents)
+            break
     for position, power in roots.items():
         edges[position] = stable.power(graph, edges[position], (power, 0))
     return stable.product(graph, edges, exponents)

@@ -121,8 +121,9 @@ def _reduction(t: Translator, node: sympy.Sum | sympy.Product) -> Reading:
     limits = yield from t.numbers([first, last])
     edge, (variable,) = yield from _read_bound(t, body, [variable])
     levels = [graph.nodes[n][2] for n in graph.reach([edge]) if graph.nodes[n][0] == "index"]
-    index = graph.index(*limits, level=max(levels, default=0) + 1)
-    graph.index_names.setdefault(max(levels, default=0) + 1, variable)
+    level = max(levels, default=0) + 1
+    index = graph.index(limits[0], limits[1], level)
+    graph.index_names.setdefault(level, variable)
     return graph.reduce("sum" if is_sum else "prod", index, _substitute(t, edge, variable, index))
 
 
@@ -155,7 +156,7 @@ def differentiate(t: Translator, edge: Edge, counts: Sequence[tuple[sympy.Expr, 
         is_element = isinstance(variable, sympy.Indexed) and t.is_open
         if not (is_variable(variable) or is_element) or variable in t.named:
             raise UnsupportedError(
-                f"Cannot differentiate by {describe(variable)}, which is not an independent variable."
+                f"Cannot differentiate by {describe(variable)}: it is no independent variable."
             )
         for _ in range(count):
             if is_complex(variable) or isinstance(variable, sympy.Indexed):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
+from typing import Any
 
 import sympy
 from sympy.codegen import cfunctions, numpy_nodes
@@ -9,14 +10,14 @@ from sympy.core.function import AppliedUndef
 from sympy.core.relational import Relational
 from sympy.logic import boolalg
 
-from ..algebra import stable, table
+from ..algebra import special, stable, table
 from ..algebra.graph import FALSE, ONE, TRUE, ZERO, Edge, negate
 from ..algebra.op import OPS, Op
 from ..errors import InputTypeError, UnsupportedError
 from ..trees import describe, postorder, replace
 from .arithmetic import is_constant
 from .model import is_variable
-from .translate import READERS, Condition, Reading, Translator, reader_for, reads
+from .translate import Condition, Reading, Translator, reader_for, reads
 
 _OPS = {op.sympy: op for op in OPS.values() if isinstance(op.sympy, type) and op.name != "pow"}
 # Functions that are another way to write supported ones.
@@ -43,11 +44,11 @@ _MORE_TARGETS = (sympy.cos, sympy.tanh, sympy.Pow, sympy.sqrt, sympy.Abs, sympy.
 def _row(node: sympy.Expr) -> tuple[Op | None, tuple[sympy.Expr, ...]]:
     """Return the row of the table for a node, and its operands in that row's order."""
     op, args = _OPS.get(type(node)), node.args
-    if op is table.lambertw and len(args) == 2:
-        return {0: op, -1: table.lambertw_lower}.get(args[1]), args[:1]
-    if op is table.beta and len(args) == 1:
+    if op is special.lambertw and len(args) == 2:
+        return {0: op, -1: special.lambertw_lower}.get(args[1]), args[:1]
+    if op is special.beta and len(args) == 1:
         return op, args * 2
-    return (None if op is table.elliptic_e and len(args) == 2 else op), args
+    return (None if op is special.elliptic_e and len(args) == 2 else op), args
 
 
 @reads(*_OPS)
@@ -159,11 +160,14 @@ def _logic(t: Translator, node: sympy.Basic) -> Reading:
     def choose(condition: Edge, then: Edge, otherwise: Edge) -> Edge:
         return either(both(condition, then), both(negate(condition), otherwise))
 
-    rules: dict[type, Callable[..., Edge]] = {
+    def differ(a: Edge, b: Edge) -> Edge:
+        return choose(a, negate(b), b)
+
+    rules: dict[type, Any] = {
         sympy.And: lambda *parts: reduce(both, parts),
         sympy.Or: lambda *parts: reduce(either, parts),
         sympy.Not: negate,
-        sympy.Xor: lambda *parts: reduce(lambda a, b: choose(a, negate(b), b), parts),
+        sympy.Xor: lambda *parts: reduce(differ, parts),
         sympy.ITE: choose,
         sympy.Implies: lambda a, b: either(negate(a), b),
         sympy.Equivalent: lambda *p: either(reduce(both, p), negate(reduce(either, p))),
@@ -186,8 +190,3 @@ def _delta(t: Translator, node: sympy.KroneckerDelta) -> Reading:
     return t.graph.select(
         t.graph.compare("equal", *(yield from t.numbers(node.args[:2]))), ONE, ZERO
     )
-
-
-def supported_classes() -> list[type]:
-    """Return the SymPy classes that are read directly."""
-    return [kind for kind in READERS if kind not in (sympy.Basic, AppliedUndef)]

@@ -6,13 +6,13 @@ from itertools import combinations
 
 import numpy as np
 import sympy
+from sympy.codegen.matrix_nodes import MatrixSolve
 from sympy.matrices.expressions import DotProduct
 from sympy.matrices.expressions.matexpr import MatrixElement
 from sympy.matrices.expressions.slice import MatrixSlice
-from sympy.codegen.matrix_nodes import MatrixSolve
 
 from ..algebra import table
-from ..algebra.graph import ONE, ZERO, Edge, Graph, negate
+from ..algebra.graph import ONE, ZERO, Edge, Graph
 from ..errors import InputValueError, OutOfRangeError, UnsupportedError
 from ..trees import describe
 from .model import flatten, matrix_shape
@@ -70,7 +70,7 @@ def _other(t: Translator, node: sympy.MatrixExpr) -> Reading:
 def _element(t: Translator, node: MatrixElement) -> Reading:
     if not (node.i.is_Integer and node.j.is_Integer):
         raise UnsupportedError(
-            f"{describe(node)} has a symbolic index. Use an IndexedBase for data that is summed over."
+            f"{describe(node)} has a symbolic index. Use an IndexedBase for data to sum over."
         )
     if not (0 <= node.i < node.parent.rows and 0 <= node.j < node.parent.cols):
         raise OutOfRangeError(f"{describe(node)} is outside the shape {node.parent.shape}.")
@@ -167,7 +167,7 @@ def _determinant(t: Translator, node: sympy.Determinant) -> Reading:
     for count, row in enumerate(rows[::-1], 1):
         minors = {
             columns: graph.add([
-                graph.mul(negate(row[j]) if k % 2 else row[j], minors[columns[:k] + columns[k + 1 :]])
+                graph.mul(((-1) ** k * row[j][0], row[j][1]), minors[columns[:k] + columns[k + 1:]])
                 for k, j in enumerate(columns)
             ])
             for columns in combinations(range(len(rows)), count)

@@ -139,7 +139,8 @@ def _argument(item: Any, position: int, roots: Sequence[sympy.Basic]) -> Argumen
                 "a MatrixSymbol; or an IndexedBase."
             )  # fmt: skip
             raise InputTypeError(
-                f"Argument {position + 1} holds {describe(variable)}, which is not a variable. {advice}"
+                f"Argument {position + 1} holds {describe(variable)}, "
+                f"which is not a variable. {advice}"
             )
     if isinstance(item, sympy.MatrixSymbol):
         return Argument(item.name, shape, tuple(variables), matrix=item)

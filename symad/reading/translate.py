@@ -32,8 +32,7 @@ def reads(*classes: type) -> Callable[[Callable], Callable]:
     return register
 
 
-@cache
-def reader_for(kind: type) -> tuple[Callable[..., Any], bool]:
+def _find_reader(kind: type) -> tuple[Callable[..., Any], bool]:
     """Return the reader of the nearest class, and whether it is a generator."""
     if issubclass(kind, sympy.MatrixExpr | sympy.MatrixBase):
         # MatMul is a Mul, and an explicit matrix is a MatrixExpr.
@@ -42,6 +41,9 @@ def reader_for(kind: type) -> tuple[Callable[..., Any], bool]:
         bases = list(kind.__mro__)
     reader = next(READERS[base] for base in bases if base in READERS)
     return reader, isgeneratorfunction(reader)
+
+
+reader_for: Callable[[type], tuple[Callable[..., Any], bool]] = cache(_find_reader)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,76 @@
+"""Order straight-line code for the machine. No order changes a bit of any result."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from .functions import FUNCTIONS
+from .program import Program, operands
+
+# Values beyond about this many do not fit in registers.
+_REGISTERS = 24
+# Dearer routines run one lane at a time. In longer programs, packing keeps too many values waiting.
+_MOST_PACKED_COST, _MOST_PACKED_STEPS = 15, 5000
+_SOURCES = ("const", "input")
+
+
+def with_short_lifetimes(program: Program, registers: Sequence[int]) -> list[int]:
+    """Return the order that keeps fewer values waiting: as given, or each as soon as possible."""
+    code = program.code
+    sources = [r for r in registers if code[r][0] in _SOURCES]
+    needs = {r: {o for o in operands(code[r]) if code[o][0] not in _SOURCES} for r in registers}
+    given = [r for r in registers if code[r][0] not in _SOURCES]
+    orders = given, _as_soon_as_possible(given, needs)
+    return sources + min(orders, key=lambda order: _pressure(order, needs))
+
+
+def _as_soon_as_possible(registers: list[int], needs: dict[int, set[int]]) -> list[int]:
+    """Start on something new only when nothing else can go on, so that sums consume their terms."""
+    users: dict[int, list[int]] = {register: [] for register in registers}
+    for register in reversed(registers):
+        for operand in needs[register]:
+            users[operand].append(register)
+    waiting = {register: len(needs[register]) for register in registers}
+    order, ready = [], [register for register in reversed(registers) if not waiting[register]]
+    while ready:
+        order.append(register := ready.pop())
+        for user in users[register]:
+            waiting[user] -= 1
+            if not waiting[user]:
+                ready.append(user)
+    return order
+
+
+def _pressure(order: list[int], needs: dict[int, set[int]]) -> int:
+    """Return the sum, over all steps, of the values that are alive and find no register."""
+    last = {operand: k for k, register in enumerate(order) for operand in needs[register]}
+    alive = total = 0
+    for k, register in enumerate(order):
+        alive += (register in last) - sum(last[operand] == k for operand in needs[register])
+        total += max(alive - _REGISTERS, 0)
+    return total
+
+
+def in_packs(program: Program, registers: Sequence[int], width: int) -> list[list[int]]:
+    """Return an order in groups. A group's calls of one routine can share a vector."""
+    code = program.code
+    inline = {op for op, routine in FUNCTIONS.items() if routine.cost <= _MOST_PACKED_COST}
+    calls = Counter(code[register][0] for register in registers if code[register][0] in inline)
+    if width == 1 or max(calls.values(), default=0) < 2 or len(registers) > _MOST_PACKED_STEPS:
+        return [[register] for register in registers]
+    depths: dict[int, int] = {}
+    stages: dict[tuple[int, str], list[int]] = {}
+    for register in registers:
+        op = code[register][0]
+        is_routine = op in inline
+        depths[register] = (
+            max((depths[o] for o in operands(code[register])), default=0) + is_routine
+        )
+        # A stage's routines come first, and then what needs them.
+        stages.setdefault((depths[register], op if is_routine else "~"), []).append(register)
+    packs = []
+    for (_, op), members in sorted(stages.items()):
+        size = width if op in inline else 1
+        if size > 1:
+            members.sort(key=lambda register: code[register])  # so that sin and cos line up
+        packs += [members[k : k + size] for k in range(0, len(members), size)]
+    return packs

@@ -1,0 +1,106 @@
+"""The special functions and orthogonal polynomials: more rows of the table."""
+
+from typing import Any
+
+import sympy as sp
+
+from .op import Term, define, where
+from .table import CUT, HALF, ODD, REAL, cos, cosh, exp, one_minus_square, real, sinc, sinh
+
+TWO_BY_ROOT_PI = 2 / sp.sqrt(sp.pi)
+ORDER: dict[str, Any] = {"complex": "last", "has_cut": True}
+
+# fmt: off
+
+
+def _by_last(rule: Any) -> Any:
+    """There is no closed form for the derivative by an order or a degree."""
+    return lambda y, *args: (*[None] * (len(args) - 1), rule(*args))
+
+
+def _lowered(n: Term, slope: Term) -> Term:
+    """A polynomial of degree zero is flat, whatever a library makes of degree -1."""
+    return slope if n.graph.is_plain else where(~n.equals(0), slope)
+
+
+erf = define("erf", sp.erf, lambda y, x: (exp(-x**2) * TWO_BY_ROOT_PI,), [0.3, 7.0], **ODD)
+erfc = define("erfc", sp.erfc, lambda y, x: (-exp(-x**2) * TWO_BY_ROOT_PI,), [-0.3, 7.0])
+erfi = define("erfi", sp.erfi, lambda y, x: (exp(x**2) * TWO_BY_ROOT_PI,), [0.3, 7.0], **ODD)
+erfinv = define("erfinv", sp.erfinv, lambda y, x: (exp(y**2) / TWO_BY_ROOT_PI,), [0.3, -0.999],
+                **ODD, **REAL)
+erfcinv = define("erfcinv", sp.erfcinv, lambda y, x: (-exp(y**2) / TWO_BY_ROOT_PI,), [0.3], **REAL)
+gamma = define("gamma", sp.gamma, lambda y, x: (y * digamma(x),), [-2.5, 4.2])
+loggamma = define("loggamma", sp.loggamma, lambda y, x: (digamma(x),), [0.3, 1e5], **CUT)
+digamma = define("digamma", sp.digamma, lambda y, x: (polygamma(1, x),), [-2.5, 4.2])
+polygamma = define("polygamma", sp.polygamma, _by_last(lambda n, x: polygamma(n + 1, x)),
+                   [(1, 0.3), (3, -2.4)], **REAL,
+                   shortcut=lambda n, x: digamma(x) if n.edge == (0, 0) else None)
+factorial = define("factorial", sp.factorial, lambda y, x: (y * digamma(x + 1),), [4.2],
+                   shortcut=lambda x: None if x.graph.is_plain else gamma(x + 1))
+beta = define("beta", sp.beta, lambda y, a, b: (
+    y * (digamma(a) - digamma(a + b)), y * (digamma(b) - digamma(a + b)),
+), [(0.3, 4.2), (200.0, 300.0)], **REAL)
+binomial = define("binomial", sp.binomial, lambda y, n, k: (
+    y * (digamma(n + 1) - digamma(n - k + 1)), y * (digamma(n - k + 1) - digamma(k + 1)),
+), [(7.5, 2.2), (300.0, 120.0)], **REAL)
+lowergamma = define("lowergamma", sp.lowergamma, _by_last(lambda a, x: x ** (a - 1) * exp(-x)),
+                    [(2.5, 1.3)], **REAL)
+uppergamma = define("uppergamma", sp.uppergamma, _by_last(lambda a, x: -x ** (a - 1) * exp(-x)),
+                    [(2.5, 1.3)], **REAL)
+besselj = define("besselj", sp.besselj, _by_last(
+    lambda v, x: (besselj(v - 1, x) - besselj(v + 1, x)) / 2), [(0, 1.3), (2.5, 9.0)], **ORDER)
+bessely = define("bessely", sp.bessely, _by_last(
+    lambda v, x: (bessely(v - 1, x) - bessely(v + 1, x)) / 2), [(0, 1.3), (2.5, 9.0)], **ORDER)
+besseli = define("besseli", sp.besseli, _by_last(
+    lambda v, x: (besseli(v - 1, x) + besseli(v + 1, x)) / 2), [(0, 1.3), (2.5, 9.0)], **ORDER)
+besselk = define("besselk", sp.besselk, _by_last(
+    lambda v, x: -(besselk(v - 1, x) + besselk(v + 1, x)) / 2), [(0, 1.3), (2.5, 9.0)], **ORDER)
+airyai = define("airyai", sp.airyai, lambda y, x: (airyaiprime(x),), [-3.0, 1.3])
+airybi = define("airybi", sp.airybi, lambda y, x: (airybiprime(x),), [-3.0, 1.3])
+airyaiprime = define("airyaiprime", sp.airyaiprime, lambda y, x: (x * airyai(x),), [-3.0, 1.3])
+airybiprime = define("airybiprime", sp.airybiprime, lambda y, x: (x * airybi(x),), [-3.0, 1.3])
+lambertw = define("lambertw", sp.LambertW, lambda y, x: (exp(-y) / (1 + y),),
+                  [1e-9, -0.3, 50.0], **REAL)
+lambertw_lower = define("lambertw_lower", lambda x: sp.LambertW(x, -1),
+                        lambda y, x: (y / (1 + y) / x,), [-0.3, -1e-9], **REAL)
+elliptic_k = define("elliptic_k", sp.elliptic_k, lambda y, m: (
+    (elliptic_e(m) / (1 - m) - y) / (2 * m) if m.graph.is_plain else elliptic_k_slope(1, m),
+), [1e-9, 0.7, -3.0], **REAL)
+elliptic_e = define("elliptic_e", sp.elliptic_e, lambda y, m: (
+    (y - elliptic_k(m)) / (2 * m) if m.graph.is_plain else elliptic_e_slope(1, m),
+), [1e-9, 0.7, -3.0], **REAL)
+elliptic_k_slope = define("elliptic_k_slope", None,
+                          lambda y, k, m: (0, elliptic_k_slope(k + 1, m)), [])
+elliptic_e_slope = define("elliptic_e_slope", None,
+                          lambda y, k, m: (0, elliptic_e_slope(k + 1, m)), [])
+ei = define("Ei", sp.Ei, lambda y, x: (exp(x) / x,), [-2.0, 1.3], **CUT)
+si = define("Si", sp.Si, lambda y, x: (sinc(x),), [1e-9, 7.0], **ODD, **REAL)
+ci = define("Ci", sp.Ci, lambda y, x: (cos(x) / x,), [0.3, 7.0], **REAL)
+shi = define("Shi", sp.Shi, lambda y, x: (
+    sinh(x) / x if x.graph.is_plain else real(sinc(x * sp.I)),), [1e-9, 7.0], **ODD, **REAL)
+chi = define("Chi", sp.Chi, lambda y, x: (cosh(x) / x,), [0.3, 7.0], **REAL)
+expint = define("expint", sp.expint, _by_last(lambda n, x: -expint(n - 1, x)), [(3, 1.3)], **REAL)
+
+# Orthogonal polynomials whose degree is not a literal. SymPy writes the others out itself.
+
+jacobi = define("jacobi", sp.jacobi, _by_last(lambda n, a, b, x: _lowered(
+    n, (n + a + b + 1) / 2 * jacobi(n - 1, a + 1, b + 1, x))), [(4, 0.5, 1.5, 0.3)], **REAL)
+gegenbauer = define("gegenbauer", sp.gegenbauer, _by_last(lambda n, a, x: _lowered(
+    n, 2 * a * gegenbauer(n - 1, a + 1, x))), [(4, 1.5, 0.3)], **REAL)
+chebyshevt = define("chebyshevt", sp.chebyshevt, _by_last(lambda n, x: _lowered(
+    n, n * chebyshevu(n - 1, x))), [(4, 0.3), (1, 1.0)], **REAL)
+chebyshevu = define("chebyshevu", sp.chebyshevu, _by_last(lambda n, x: _lowered(
+    n, 2 * gegenbauer(n - 1, 2, x))), [(4, 0.3), (3, 1.0)], **REAL)
+legendre = define("legendre", sp.legendre, _by_last(lambda n, x: _lowered(
+    n, gegenbauer(n - 1, 3 * HALF, x))), [(4, 0.3), (3, 1.0)], **REAL)
+hermite = define("hermite", sp.hermite, _by_last(lambda n, x: _lowered(
+    n, 2 * n * hermite(n - 1, x))), [(4, 0.3)], **REAL)
+hermite_prob = define("hermite_prob", sp.hermite_prob, _by_last(lambda n, x: _lowered(
+    n, n * hermite_prob(n - 1, x))), [(4, 0.3)], **REAL)
+laguerre = define("laguerre", sp.laguerre, _by_last(lambda n, x: _lowered(
+    n, -assoc_laguerre(n - 1, 1, x))), [(4, 0.3)], **REAL)
+assoc_laguerre = define("assoc_laguerre", sp.assoc_laguerre, _by_last(lambda n, a, x: _lowered(
+    n, -assoc_laguerre(n - 1, a + 1, x))), [(4, 1.5, 0.3)], **REAL)
+assoc_legendre = define("assoc_legendre", sp.assoc_legendre, _by_last(lambda n, m, x: (
+    (n + 1) * x * assoc_legendre(n, m, x) - (n - m + 1) * assoc_legendre(n + 1, m, x)
+) / one_minus_square(x)), [(4, 2, 0.3)], **REAL)
