@@ -99,6 +99,7 @@ REFUSALS = [
     ("(2x)", "^(10^9)", "digits"),
     ("", "chebyshevt(1e-320, 9)", "whole number"),
     ("x*99999", "^(99999^True)", "range of doubles"),
+    ("", "besseli(-99, 2)", "at least 0.001"),
     ("", "legendre(10^6, x)", "at most 100"),
     ("", "Sum(x^k, (k, 1, 10^9))", "operations"),
 ]
@@ -142,6 +143,10 @@ def test_e_is_a_constant_until_it_is_named():
     assert read_request("e*x", "e=1 x=2", None).variables == [e, x]
     assert read_request("e*x", None, "e").wrt == [e]
     assert read_request("f(e) = e*x", None, None).wrt == [e]
+
+
+def test_the_body_of_a_sum_is_not_evaluated_to_find_its_variables():
+    assert read_request("Sum(where(k > 2j, x, y), (k, 0, 2))", None, None).variables == [x, y]
 
 
 def test_order_of_variables():

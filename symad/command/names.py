@@ -34,9 +34,21 @@ def _bounded(limit: int, function: Callable[..., sympy.Expr], *args: Term) -> Te
     return terms.apply(function, *args)
 
 
+def _ordered(function: Callable[..., sympy.Expr], order: Term, x: Term) -> Term:
+    # At negative or tiny constants, mpmath's series for these functions can run for minutes.
+    is_constant = order.value is not None and x.value is not None
+    if is_constant and not all(map(_is_ordinary, (order.value, x.value))):
+        raise Refusal("if both arguments are constants, each must be 0, or at least 0.001")
+    return _bounded(MAX_DEGREE, function, order, x)
+
+
+def _is_ordinary(value: sympy.Expr) -> bool:
+    return bool(value.is_zero or (value.is_real and float(value) >= 0.001))
+
+
 def _polynomial(function: Callable[..., sympy.Expr], degree: Term, *args: Term) -> Term:
-    if not degree.expr.is_Integer:
-        raise Refusal("the first argument is the degree, and must be a whole number")
+    if not (degree.expr.is_Integer and degree.expr >= 0):
+        raise Refusal("the first argument is the degree, and must be a whole number, 0 or more")
     return _bounded(MAX_DEGREE, function, degree, *args)
 
 
@@ -56,7 +68,7 @@ def _rows(
     return {name: Callee(partial(by, getattr(module, name)), counts) for name in names.split()}
 
 
-_special, _ordered = partial(_bounded, MAX_SPECIAL), partial(_bounded, MAX_DEGREE)
+_special = partial(_bounded, MAX_SPECIAL)
 _CIRCULAR = "sin cos tan cot sec csc sinh cosh tanh coth sech csch"
 _INVERSES = " ".join("a" + name for name in _CIRCULAR.split())
 _ROWS = {

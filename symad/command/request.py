@@ -32,7 +32,9 @@ def read_request(text: str, at: str | None, wrt: str | None) -> Request:
         if isinstance(value, complex):
             declared[name] = sympy.Symbol(name, complex=True)
     formula = parse_formula(text, declared)
-    others = sorted(formula.expr.free_symbols - set(formula.arguments), key=_natural_order)
+    with sympy.evaluate(False):  # a Sum rebuilds its body to find its free symbols
+        free = formula.expr.free_symbols
+    others = sorted(free - set(formula.arguments), key=_natural_order)
     variables = [*formula.arguments, *others]
     known = [variable.name for variable in variables]
     if not variables:

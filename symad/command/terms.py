@@ -11,9 +11,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import sympy
-from sympy.codegen.cfunctions import Cbrt
+from sympy.codegen import cfunctions
 from sympy.functions.elementary.piecewise import ExprCondPair
-from sympy.functions.special.polynomials import OrthogonalPolynomial
+from sympy.functions.special import polynomials
 
 from symad.errors import InputValueError
 
@@ -67,8 +67,6 @@ def apply(function: Callable[..., sympy.Expr], *terms: Term) -> Term:
     terms = tuple(map(number, terms))
     args = [term.expr for term in terms]
     values = [term.value for term in terms if term.value is not None]
-    if isinstance(function, type) and issubclass(function, OrthogonalPolynomial):
-        values[0] = args[0]  # SymPy works some of these out only for an exact degree
     value = _value(function, values) if len(values) == len(terms) else None
     digits = _digits(function, terms, value)
     # Plain arithmetic on numbers is safe by now, and gives exponents such as -1/2 their usual form.
@@ -149,10 +147,8 @@ def _size(*terms: Term) -> int:
 
 
 def _value(function: Callable[..., sympy.Expr], values: list[sympy.Expr]) -> sympy.Expr:
-    if function is Cbrt and values[0].is_real:  # real in C, but SymPy takes the principal root
-        return sympy.real_root(values[0], 3).evalf(_PRECISION)
     try:
-        value = function(*values).expand(func=True).evalf(_PRECISION)
+        value = _formula(function, values).evalf(_PRECISION)
         rounded = complex(value)
     except Exception:  # SymPy and mpmath have no one error for a value outside a domain
         rounded = complex("nan")
@@ -163,6 +159,17 @@ def _value(function: Callable[..., sympy.Expr], values: list[sympy.Expr]) -> sym
             f"this constant is beyond the range of doubles, which end at {sys.float_info.max:.1e}"
         )
     return value
+
+
+def _formula(function: Callable[..., sympy.Expr], values: list[sympy.Expr]) -> sympy.Expr:
+    """Return `function(*values)` in a form that SymPy can evaluate."""
+    if function is cfunctions.Cbrt and values[0].is_real:  # SymPy would take the principal root
+        return sympy.real_root(values[0], 3)
+    if function.__module__ == cfunctions.__name__:
+        return function(*values).expand(func=True)
+    if function.__module__ == polynomials.__name__:
+        return function(int(values[0]), *values[1:])
+    return function(*values)
 
 
 def _digits(function: object, terms: tuple[Term, ...], value: sympy.Expr | None) -> float:
