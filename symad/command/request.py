@@ -32,9 +32,7 @@ def read_request(text: str, at: str | None, wrt: str | None) -> Request:
         if isinstance(value, complex):
             declared[name] = sympy.Symbol(name, complex=True)
     formula = parse_formula(text, declared)
-    with sympy.evaluate(False):  # a Sum rebuilds its body to find its free symbols
-        free = formula.expr.free_symbols
-    others = sorted(free - set(formula.arguments), key=_natural_order)
+    others = sorted(_free(formula.expr) - set(formula.arguments), key=_natural_order)
     variables = [*formula.arguments, *others]
     known = [variable.name for variable in variables]
     if not variables:
@@ -83,6 +81,13 @@ def _read_names(text: str) -> list[str]:
             raise token.error(f"--wrt has {token.text} already")
         found.append(token.text)
     return found
+
+
+def _free(expr: sympy.Basic) -> set[sympy.Symbol]:
+    """Return the free symbols. SymPy's own search evaluates the body of a Sum, which can fail."""
+    if isinstance(expr, sympy.Sum | sympy.Product):
+        return _free(expr.function) - set(expr.variables)
+    return {expr} if expr.is_Symbol else set().union(*map(_free, expr.args))
 
 
 def _natural_order(symbol: sympy.Symbol) -> tuple[str, str]:
