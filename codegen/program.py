@@ -143,6 +143,7 @@ class Program:
     # Conditions that make the kernel fail, with their position plus one as its status.
     faults: list[int] = field(default_factory=list)
     registers: dict[Instruction, int] = field(default_factory=dict)
+    constants: dict[float, int] = field(default_factory=dict)
 
     def emit(self, *instruction: Any) -> int:
         """Return the register of an instruction, which is added unless it is there already."""
@@ -161,4 +162,8 @@ class Program:
         ]
 
     def constant(self, value: float) -> int:
-        return self.emit("const", _INTEGER.unpack(_DOUBLE.pack(value))[0])
+        register = self.constants.get(value)
+        if register is None:
+            bits = _INTEGER.unpack(_DOUBLE.pack(value + 0.0))[0]  # -0.0 is the same key as 0.0
+            register = self.constants[value] = self.emit("const", bits)
+        return register

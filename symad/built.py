@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .algebra.graph import Edge, Graph
+from .collector import collector_paused
 from .definition import Derived, Model
 from .derivatives.derive import Mode, derive
 from .derivatives.result import Result
@@ -19,15 +20,18 @@ class Built(NamedTuple):
     guards: Sequence[Edge]
 
     @classmethod
+    @collector_paused()
     def from_model(cls, graph: Graph, model: Model) -> "Built":
         results = build_model(graph, model)
         return cls(graph, results, [edge for result in results for edge in result.edges()])
 
+    @collector_paused()
     def derived(self, definition: Derived, mode: Mode = None) -> "Built":
         graph = self.graph.fork()
         return Built(graph, derive(graph, self.results, definition, mode), self.guards)
 
     @classmethod
+    @collector_paused()
     def joined(cls, parts: Sequence["Built"]) -> "Built":
         largest = max((part.graph for part in parts), key=lambda graph: len(graph.nodes))
         graph = largest.fork()

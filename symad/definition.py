@@ -17,12 +17,14 @@ Kind = Literal["diff", "gradient", "jacobian", "hessian", "jvp", "vjp", "wirting
 
 def is_complex(variable: sympy.Basic) -> bool:
     """Return whether a variable or data array was declared complex."""
-    if isinstance(variable, sympy.Indexed):
+    if type(variable) is sympy.Symbol:
+        pass
+    elif isinstance(variable, sympy.Indexed):
         variable = variable.base
     elif isinstance(variable, sympy.Derivative):
         variable = variable.expr
     # SymPy calls every matrix element complex, though none can be declared so.
-    if isinstance(variable, sympy.MatrixExpr | sympy.matrices.expressions.matexpr.MatrixElement):
+    elif isinstance(variable, sympy.MatrixExpr | sympy.matrices.expressions.matexpr.MatrixElement):
         return False
     return variable.is_real is False or bool(variable.is_complex and variable.is_real is None)
 

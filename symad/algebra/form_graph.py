@@ -88,7 +88,8 @@ class FormGraph(Graph):
 
     def fold(self, op: Op, args: Sequence[Edge]) -> Edge | None:
         value = op.sympy(*(to_sympy(c) for c, _ in args))
-        return self.number(value) if value.is_Number and value.is_finite else None
+        is_simple = value.is_Number or (value.is_number and value.is_extended_real is False)
+        return self.number(value) if is_simple and value.is_finite else None
 
     def is_open(self, number: int, op: str) -> bool:
         name, args, _ = self.nodes[number]

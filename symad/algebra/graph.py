@@ -62,6 +62,7 @@ class Graph(ABC):
         self.strict = [True]
         # Selects whose other side is zero, as (condition, value).
         self.gates: dict[int, tuple[Edge, Edge]] = {}
+        self.ops: set[str] = set()  # the rows of the table that have been applied
         self.sealed: set[int] = set()
         self.index_names: dict[int, sympy.Basic] = {}  # by level
         self._open: list[frozenset[int]] = [frozenset()]
@@ -174,6 +175,7 @@ class Graph(ABC):
             args = (*args[:-1], (abs(c), n))
         elif op.is_symmetric:
             args = tuple(sorted(args, key=self.rank))
+        self.ops.add(op.name)
         return sign, self.node(op.name, args, None, is_complex and not op.is_real)
 
     # Conditions

@@ -11,6 +11,7 @@ from operator import itemgetter
 from typing import Any
 
 import sympy
+from mpmath.libmp import NoConvergence
 
 from . import table
 from .graph import ONE, ZERO, Edge, Graph
@@ -28,6 +29,15 @@ def _value(number: sympy.Expr) -> complex:
         return math.nan
     real, imaginary = value.as_real_imag()
     return complex(real, imaginary) if imaginary.is_zero is False else float(real)
+
+
+def has_value(number: sympy.Expr) -> bool:
+    """Return whether SymPy can evaluate a constant. If not, the kernel computes it."""
+    try:
+        _value(number)
+    except (ArithmeticError, TypeError, ValueError, NoConvergence):
+        return False
+    return True
 
 
 @lru_cache(maxsize=4096)

@@ -78,7 +78,7 @@ def product(graph: Graph, factors: Sequence[Edge], exponents: Sequence[int]) -> 
         return graph.product(factors, exponents)
     powers = list(zip(factors, exponents, strict=True))
     for divisor, exponent in powers[:]:
-        if exponent < 0 and divisor[1] and (divisor, exponent) in powers:
+        if exponent < 0 and _may_be_unstable(graph, divisor) and (divisor, exponent) in powers:
             others = list(powers)
             others.remove((divisor, exponent))
             for rewrite in (_over_hyperbolic, _over_two_exponentials, _over_sum, _over_angle):
@@ -86,6 +86,11 @@ def product(graph: Graph, factors: Sequence[Edge], exponents: Sequence[int]) -> 
                     powers = better
                     break
     return _multiply(graph, powers)
+
+
+def _may_be_unstable(graph: Graph, divisor: Edge) -> bool:
+    """Spare the search in the many models that hold none of the functions it looks for."""
+    return bool(divisor[1]) and not graph.ops.isdisjoint(("exp", "sinh", "cosh", "sin", "cos"))
 
 
 def _over_hyperbolic(graph: Graph, others: list[Power], x: Edge, count: int) -> list[Power] | None:
@@ -245,7 +250,7 @@ def _exponents(graph: Graph, x: Edge) -> list[Edge]:
 def _shift(graph: Graph, x: Edge) -> Edge | None:
     """Return an m that brings `x*exp(-m)` into range. It is zero at all ordinary points."""
     is_sum = graph.nodes[x[1]][0] in ("add", "sum") and x[1] not in graph.complex
-    exponents = _exponents(graph, x) if is_sum else []
+    exponents = _exponents(graph, x) if is_sum and "exp" in graph.ops else []
     if not exponents:
         return None
     top = exponents[0] if len(exponents) == 1 else graph.apply(table.maximum, *exponents)

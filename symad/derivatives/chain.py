@@ -82,6 +82,15 @@ class Chain:
             self._wrappers.add(wrapped[1])
         return wrapped
 
+    def totals(self, terms: dict[int, list[Edge]]) -> dict[int, Edge]:
+        """Return the total of each list, where it is not a structural zero."""
+        found = {}
+        for key, parts in terms.items():
+            total = parts[0] if len(parts) == 1 else self.total(parts)
+            if total[0]:
+                found[key] = total
+        return found
+
     def anywhere(self, edges: Sequence[Edge]) -> Edge:
         """Return the condition under which some of the edges is not a structural zero."""
         graph = self.graph

@@ -44,6 +44,8 @@ def derive(
             found.append(_jvp(by, result, derived.seed))
         elif derived.kind == "wirtinger":
             found += _wirtinger(by, result)
+        elif derived.kind == "jacobian" and _is_own_gradient(by, derived):
+            found.append(replace(_symmetric_jacobian(by, result), is_sparse=derived.sparse))
         else:
             whole = (_jacobian if derived.kind == "jacobian" else _hessian)(by, result, mode)
             found.append(replace(whole, is_sparse=derived.sparse))
@@ -189,7 +191,19 @@ def _hessian(by: Directions, result: Result, mode: Mode) -> Result:
     first = _jacobian(by, result, mode)
     if first.scatters is not None:
         return replace(_jacobian(by, first, None), symmetric_axes=2 * len(by.shape))
-    # Only the lower triangle is derived, and both halves share its nodes.
+    return _symmetric_jacobian(by, first)
+
+
+def _is_own_gradient(by: Directions, derived: Derived) -> bool:
+    """Return whether the parent is a real gradient by the same variables, as a Lagrangian's is."""
+    parent = derived.parent
+    if not isinstance(parent, Derived) or parent.kind not in ("gradient", "vjp"):
+        return False
+    return parent.wrt == derived.wrt and not (by.arrays or any(by.is_complex))
+
+
+def _symmetric_jacobian(by: Directions, first: Result) -> Result:
+    """Derive only the lower triangle. Both halves share its nodes."""
     n, values = len(by.wrt), _values(first)
     limits = last_rows(by.graph, values, [k % n for k in first.entries])
     tangents = forward(by.graph, values, *by.seeds(lambda j, _: {j: ONE}), limits=limits)
@@ -199,7 +213,7 @@ def _hessian(by: Directions, result: Result, mode: Mode) -> Result:
         for j, tangent in row.items():
             if j <= i:
                 entries[k * n + j] = entries[(k - i + j) * n + i] = tangent
-    return Result((*first.shape, n), result.is_complex, dict(sorted(entries.items())))
+    return Result((*first.shape, n), first.is_complex, dict(sorted(entries.items())))
 
 
 def _wirtinger(by: Directions, result: Result) -> list[Result]:

@@ -29,7 +29,7 @@ def forward(
     j is the derivative by z and direction ~j the one by conjugate(z).
     """
     chain = Chain(graph)
-    nodes, times = graph.nodes, chain.times
+    nodes = graph.nodes
     known = dict(seeds)
     floor = 0 if load_rule else min(seeds, default=len(nodes))
     for number in track(graph.reach(outputs, floor), "differentiating", least=50_000):
@@ -49,7 +49,9 @@ def forward(
             else:
                 last = limits[number] if limits else None
                 terms: dict[int, list[Edge]] = {}
-                for operand, factors, is_conjugate in partials(graph, number, known):
+                slopes = partials(graph, number, known)
+                times = chain.times if graph.gates else graph.mul
+                for operand, factors, is_conjugate in slopes:
                     slope = factors[0] if len(factors) == 1 else times(*factors)
                     for j, tangent in known[operand].items():
                         if last is not None and j > last:
@@ -57,7 +59,7 @@ def forward(
                         if is_conjugate:
                             j, tangent = ~j if is_wirtinger else j, _conjugate(chain, tangent)
                         terms.setdefault(j, []).append(times(slope, tangent))
-                tangents = {j: t for j, parts in terms.items() if (t := chain.total(parts))[0]}
+                tangents = chain.totals(terms)
                 if graph.complex and number not in graph.complex and graph.any_complex(args):
                     tangents = _real_part(chain, tangents, is_wirtinger)
         if tangents:

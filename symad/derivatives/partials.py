@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Container
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..algebra import table
 from ..algebra.graph import ONE, ZERO, Edge, Graph, negate
@@ -12,26 +12,21 @@ from ..errors import UnsupportedError
 
 # Nodes that no derivative passes through.
 INERT = frozenset({"less", "less_equal", "equal", "and", "index", "largest", "load"})
-
-
-class Partial(NamedTuple):
-    """A node changes by `prod(factors) * d(operand)`, or by that times `conjugate(d(operand))`."""
-
-    operand: int
-    factors: tuple[Edge, ...]
-    is_conjugate: bool = False
+# (operand, factors, is_conjugate): a node changes by the product of the factors times d(operand),
+# or times conjugate(d(operand)).
+Partial = tuple[int, tuple[Edge, ...], bool]
 
 
 def partials(graph: Graph, number: int, active: Container[int]) -> list[Partial]:
     """Return the partials by those operands that are in `active`."""
     op, args, data = graph.nodes[number]
     if op == "add":
-        return [Partial(n, ((c, 0),)) for c, n in args if n in active]
+        return [(n, ((c, 0),), False) for c, n in args if n in active]
     if op == "mul":
         return _of_product(graph, number, active)
     if op == "select":
         sides = ((args[0], args[1]), (negate(args[0]), args[2]))
-        return [Partial(n, (graph.select(k, (c, 0), ZERO),)) for k, (c, n) in sides if n in active]
+        return [(n, (graph.select(k, (c, 0), ZERO),), False) for k, (c, n) in sides if n in active]
     if op == "det":
         return _of_determinant(graph, number, active)
     if op == "opaque":
@@ -42,7 +37,7 @@ def partials(graph: Graph, number: int, active: Container[int]) -> list[Partial]
         ]
     else:
         slopes = OPS[op].partials(Term(graph, (1, number)), *[Term(graph, a) for a in args])
-    found = []
+    found: list[Partial] = []
     for (c, n), slope in zip(args, slopes, strict=False):
         if n not in active:
             continue
@@ -54,8 +49,8 @@ def partials(graph: Graph, number: int, active: Container[int]) -> list[Partial]
         for is_conjugate, part in enumerate(slope if isinstance(slope, Wirtinger) else [slope]):
             edge = part.edge if isinstance(part, Term) else graph.number(part)
             if edge[0]:
-                found.append(Partial(n, (graph.mul((c, 0), edge),), bool(is_conjugate)))
-    if op == "pow" and found and found[0].operand == args[0][1] and not graph.is_plain:
+                found.append((n, (graph.mul((c, 0), edge),), bool(is_conjugate)))
+    if op == "pow" and found and found[0][0] == args[0][1] and not graph.is_plain:
         return _through_base(graph, args[0], args[1], found[0], active) + found[1:]
     return found
 
@@ -65,9 +60,11 @@ def _of_product(graph: Graph, number: int, active: Container[int]) -> list[Parti
     if exponents == (1, 1):
         (c, m), (d, n) = args
         if c == d == 1:
-            return [Partial(a, ((1, b),)) for a, b in ((m, n), (n, m)) if a in active]
+            return [(a, ((1, b),), False) for a, b in ((m, n), (n, m)) if a in active]
+    if exponents == (2,) and args[0][0] == 1:
+        return [(args[0][1], ((2, args[0][1]),), False)]
     others = _all_but_each(graph, args, exponents)
-    found = []
+    found: list[Partial] = []
     for position, ((c, n), exponent) in enumerate(zip(args, exponents, strict=True)):
         if n not in active:
             continue
@@ -77,7 +74,7 @@ def _of_product(graph: Graph, number: int, active: Container[int]) -> list[Parti
         else:
             lowered = graph.product([(c, n), others(position)], [exponent - 1, 1])
             factors = (graph.mul(graph.number(exponent * c), lowered),)
-        found.append(Partial(n, factors))
+        found.append((n, factors, False))
     return found
 
 
@@ -100,10 +97,10 @@ def _through_base(
     is_tame = not exponent[1] and exponent[0] >= 1
     if is_tame or len(powers) < 2 or base[1] in graph.complex:
         return [by_base]
-    slope = Term(graph, by_base.factors[0])
+    slope = Term(graph, by_base[1][0])
     is_steep = table.absolute(slope).equals(math.inf)
     everything = factors_of(graph, (1, base[1]))
-    found = []
+    found: list[Partial] = []
     for position, ((c, n), e) in enumerate(everything):
         if n in active:
             if e < 0:
@@ -112,19 +109,19 @@ def _through_base(
                 lowered = [k - (i == position) for i, (_, k) in enumerate(everything)]
                 inner = graph.product([(c * e, 0), *(f for f, _ in everything)], [1, *lowered])
             is_flat = is_steep & ~Term(graph, (1, n)).equals(0) & Term(graph, inner).equals(0)
-            found.append(Partial(n, (where(~is_flat, slope).edge, inner)))
+            found.append((n, (where(~is_flat, slope).edge, inner), False))
     return found
 
 
 def _of_determinant(graph: Graph, number: int, active: Container[int]) -> list[Partial]:
     factor = graph.nodes[number][1][0]
     _, entries, size = graph.nodes[factor[1]]
-    found = []
+    found: list[Partial] = []
     for i in range(size):
         column = graph.solve(factor, [ONE if k == i else ZERO for k in range(size)])
         for (c, n), inverse in zip(entries[i * size : (i + 1) * size], column, strict=True):
             if n in active:
-                found.append(Partial(n, ((c, number), inverse)))
+                found.append((n, ((c, number), inverse), False))
     return found
 
 

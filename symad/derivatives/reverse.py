@@ -50,7 +50,8 @@ class Reverse:
         arrays: Collection = (),
     ) -> None:
         self.graph, self.outputs, self.chain = graph, outputs, Chain(graph)
-        self.active = active_nodes(graph, graph.reach(outputs), variables, arrays)
+        self.order = graph.reach(outputs)
+        self.active = active_nodes(graph, self.order, variables, arrays)
 
     def run(
         self, seeds: Sequence[tuple[int, Edge]], open_loops: Iterable[Edge] = ()
@@ -69,7 +70,7 @@ class Reverse:
     ) -> tuple[dict[int, Adjoints], list[ArrayAdjoint]]:
         """Push adjoints down to the variables, or to the nodes that do not depend on `index`."""
         graph, chain, active = self.graph, self.chain, self.active
-        nodes, times, total = graph.nodes, chain.times, chain.total
+        nodes = graph.nodes
         left: dict[int, Adjoints] = {}
         scatters: list[ArrayAdjoint] = []
         picked: dict[int, dict[int, dict[int, Edge]]] = {}
@@ -77,15 +78,15 @@ class Reverse:
         def send(operand: int, row: int, adjoint: Edge) -> None:
             pending.setdefault(operand, {}).setdefault(row, []).append(adjoint)
 
-        order = graph.reach([(1, n) for n in pending])[::-1]
-        for number in track(order, "differentiating", least=50_000):
+        order = self.order if index is None else graph.reach([(1, n) for n in pending])
+        for number in track(order[::-1], "differentiating", least=50_000):
             rows = pending.pop(number, None)
             if rows is None:
                 if number in picked:
                     for operand, row, adjoint in self._of_solve(number, picked[number]):
                         send(operand, row, adjoint)
                 continue
-            adjoints = {row: a for row, terms in rows.items() if (a := total(terms))[0]}
+            adjoints = chain.totals(rows)
             if graph.complex and number not in graph.complex:
                 adjoints = {row: chain.inside_gate(table.real, a) for row, a in adjoints.items()}
             op, args, data = nodes[number]
@@ -101,12 +102,14 @@ class Reverse:
                 for row, adjoint in adjoints.items():
                     parts = self._parts(number, adjoint)
                     for operand, part, slope in slopes:
-                        send(operand, row, times(parts[part], slope))
+                        send(operand, row, chain.times(parts[part], slope))
                     for part, array, scatter in inner:
-                        value = times(parts[part], scatter.value)
+                        value = chain.times(parts[part], scatter.value)
                         scatters.append((row, array, replace(scatter, value=value)))
             else:
-                for operand, factors, is_conjugate in partials(graph, number, active):
+                found = partials(graph, number, active)
+                times = chain.times if graph.gates else graph.mul
+                for operand, factors, is_conjugate in found:
                     if len(factors) > 1 and len(adjoints) > 2:
                         factors = (times(*factors),)
                     received = pending.setdefault(operand, {})

@@ -9,6 +9,7 @@ from typing import Any
 import sympy
 
 from ..algebra.graph import ONE, ZERO, Edge, Graph
+from ..collector import collector_paused
 from ..definition import Definition, Model, shaped
 from ..derivatives.derive import Mode
 from ..derivatives.result import Result, Scatter
@@ -122,6 +123,7 @@ class Forms:
         return assignments, [entry for pair in pairs for entry in self._flat(*pair)]
 
 
+@collector_paused()
 def closed_form(definition: Definition, results: Sequence[Result]) -> Any:
     expr = Forms(definition, results).expression()
     if expr is None:
@@ -132,5 +134,6 @@ def closed_form(definition: Definition, results: Sequence[Result]) -> Any:
     return expr
 
 
+@collector_paused()
 def steps(definition: Definition, results: Sequence[Result]) -> tuple[list, list[sympy.Expr]]:
     return Forms(definition, results).steps()

@@ -248,4 +248,9 @@ def _is_negative(value: sympy.Expr) -> bool:
 
 
 def _product(factors: Sequence[tuple[sympy.Expr, Any]]) -> sympy.Expr:
-    return sympy.Mul(*(base if e == 1 else base ** to_sympy(e) for base, e in factors))
+    def power(base: sympy.Expr, exponent: Any) -> sympy.Expr:
+        # SymPy would work out every digit of a number to a huge power.
+        is_huge = abs(exponent) > 1000 and abs(base.as_coeff_Mul()[0]) != 1
+        return sympy.Pow(base, to_sympy(exponent), evaluate=not is_huge)
+
+    return sympy.Mul(*(base if e == 1 else power(base, e) for base, e in factors))

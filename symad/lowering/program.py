@@ -10,6 +10,7 @@ from ..algebra.graph import FALSE, ZERO, Edge, Graph
 from ..built import Built
 from ..codegen.functions import FUNCTIONS
 from ..codegen.program import Accumulator, Port, Program, Scatter, Store
+from ..collector import collector_paused
 from ..definition import Argument, is_complex
 from ..derivatives.result import Result
 from ..errors import UnsupportedError
@@ -30,6 +31,7 @@ def column_major(result: Result) -> list[int]:
     return sorted(result.entries, key=lambda k: k % columns * rows + k // columns)
 
 
+@collector_paused()
 def lower(arguments: Sequence[Argument], built: Built) -> Lowered:
     """Results that scatter come last among the program's arguments, as accumulators."""
     program, inputs = Program([], []), {}

@@ -8,6 +8,7 @@ from mpmath.libmp import to_float
 
 from ..algebra import stable, table
 from ..algebra.graph import Edge
+from ..algebra.kernel_graph import has_value
 from .translate import Reading, Translator, reads
 
 _NUMBERS = (sympy.Number, sympy.NumberSymbol, type(sympy.I), type(sympy.zoo))
@@ -15,7 +16,7 @@ _NUMBERS = (sympy.Number, sympy.NumberSymbol, type(sympy.I), type(sympy.zoo))
 
 @reads(sympy.Symbol, sympy.Idx)
 def _symbol(t: Translator, node: sympy.Basic) -> Edge:
-    return t.named[node] if node in t.named else t.variable(node)
+    return t.named[node] if t.named and node in t.named else t.variable(node)
 
 
 @reads(*_NUMBERS)
@@ -28,17 +29,18 @@ def _number(t: Translator, node: sympy.Expr) -> Edge:
     return t.graph.number(node)
 
 
-def is_constant(t: Translator, nodes: Sequence[sympy.Basic], edges: Sequence[Edge]) -> bool:
+def is_constant(t: Translator, node: sympy.Expr, nodes: Sequence[sympy.Basic], edges: Sequence[Edge]) -> bool:
     """Return whether a kernel should have SymPy work this out, with more than double precision."""
-    if t.graph.is_plain or any(n and t.graph.nodes[n][0] != "constant" for _, n in edges):
-        return False
-    return all(node.is_number for node in nodes)
+    for _, n in edges:
+        if n and t.graph.nodes[n][0] != "constant":
+            return False
+    return not t.graph.is_plain and all(node.is_number for node in nodes) and has_value(node)
 
 
 @reads(sympy.Add)
 def _add(t: Translator, node: sympy.Add) -> Reading:
     terms = yield from t.numbers(node.args)
-    if is_constant(t, node.args, terms):
+    if is_constant(t, node, node.args, terms):
         return t.graph.number(node)
     return t.graph.add(terms) if t.graph.is_plain else stable.add(t.graph, terms)
 
@@ -53,12 +55,17 @@ def _mul(t: Translator, node: sympy.Mul) -> Reading:
 @reads(sympy.Pow)
 def _pow(t: Translator, node: sympy.Pow) -> Reading:
     graph = t.graph
-    if not graph.is_plain and (node.exp.is_Integer or _is_negative(node.exp)):
+    power = node.args[1]
+    if power.is_Integer and power.p > 0:
+        (base,) = yield from t.numbers(node.args[:1])
+        if base[1] and graph.nodes[base[1]][0] != "constant":
+            return graph.product([base], [power.p])
+    if not graph.is_plain and (power.is_Integer or _is_negative(power)):
         return (yield from _product(t, node, [node]))
     base, exponent = yield from t.numbers(node.args)
     if graph.is_plain:
         return graph.power(base, exponent)
-    if is_constant(t, node.args, (base, exponent)):
+    if is_constant(t, node, node.args, (base, exponent)):
         return graph.number(node)
     return stable.power(graph, base, exponent)
 
@@ -89,7 +96,7 @@ def _product(t: Translator, node: sympy.Expr, factors: Sequence[sympy.Expr]) -> 
         bases.append(factor)
         exponents.append(exponent)
     edges = yield from t.numbers(bases)
-    if is_constant(t, bases, edges):
+    if is_constant(t, node, bases, edges):
         return graph.number(node)
     for position, (c, n) in enumerate(edges):
         # Extreme, infinite or underflowed, as a double.

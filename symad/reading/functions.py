@@ -59,7 +59,7 @@ def _function(t: Translator, node: sympy.Expr) -> Reading:
     if op is table.log and len(args) == 2:
         return (yield from t.numbers([sympy.log(args[0]) / sympy.log(args[1])]))[0]
     edges = yield from t.numbers(args)
-    if is_constant(t, args, edges) and op is not table.cbrt:
+    if is_constant(t, node, args, edges) and op is not table.cbrt:
         return graph.number(node)
     if op is table.log and not graph.is_plain:
         return stable.log(graph, *edges)

@@ -72,36 +72,31 @@ class Translator:
         return self.graph.variable(variable, is_complex(variable))
 
     def read(self, root: sympy.Basic) -> Any:
-        values = self._values
-        self._alive.append(root)
-        # Each frame is a node, its reader or running generator, and what that waits for.
-        stack: list[tuple[sympy.Basic, Any, Any]] = [(root, None, None)]
-        while stack:
-            node, running, wanted = stack.pop()
-            if running is None:
-                if id(node) in values:
-                    continue
-                reader, is_generator = reader_for(type(node))
-                if not is_generator:
-                    values[id(node)] = reader(self, node)
-                    continue
-                running = reader(self, node)
-                answer = None
-            else:
-                answer = [values[id(child)] for child in wanted]
-            try:
-                while True:
-                    wanted = running.send(answer)
-                    missing = [(c, None, None) for c in wanted[::-1] if id(c) not in values]
-                    if missing:
-                        self._alive.append(wanted)
-                        stack.append((node, running, wanted))
-                        stack += missing
+        values, alive = self._values, self._alive
+        # The running reader, the node that it reads, what it asked for, and how much of that is in.
+        running: Reading | None = None
+        answer: list[Any] = []
+        node, wanted, waiting = root, [root], []
+        while True:
+            while len(answer) < len(wanted):
+                child = wanted[len(answer)]
+                if id(child) not in values:
+                    reader, is_generator = reader_for(type(child))
+                    if is_generator:
+                        waiting.append((running, node, wanted, answer))
+                        running, node = reader(self, child), child
                         break
-                    answer = [values[id(child)] for child in wanted]
+                    values[id(child)] = reader(self, child)
+                    alive.append(child)
+                answer.append(values[id(child)])
+            if running is None:
+                return answer[0]
+            try:
+                wanted, answer = running.send(answer if len(answer) == len(wanted) else None), []
             except StopIteration as finished:
                 values[id(node)] = finished.value
-        return values[id(root)]
+                alive.append(node)
+                running, node, wanted, answer = waiting.pop()
 
     def numbers(self, nodes: Sequence[sympy.Basic]) -> Reading:
         """Read scalars. A condition counts as 1 or 0."""
