@@ -52,6 +52,10 @@ PRIMITIVES = {
     "floor": Primitive("dd", lambda x: x.intrinsic("floor"), "floor({0})"),
     "ceiling": Primitive("dd", lambda x: x.intrinsic("ceil"), "ceil({0})"),
     "copysign": Primitive("ddd", lambda a, b: a.intrinsic("copysign", b), "copysign({0}, {1})"),
+    # log(abs(x)) to within 0.1, from its bits. It is -inf at zero, and otherwise at least -600.
+    "rough_log": Primitive(
+        "dd", lambda x: _rough_log(x), "{0} == 0 ? -INFINITY : fmax(log(fabs({0})), -600)"
+    ),
     "less": Primitive("ddb", lt, "{0} < {1}"),
     "less_equal": Primitive("ddb", le, "{0} <= {1}"),
     "equal": Primitive("ddb", Value.eq, "{0} == {1}"),
@@ -77,6 +81,12 @@ def _pow_below(x: Value, exponent: Value, above: Value) -> Value:
         return select(is_odd, FUNCTIONS["pow"].emit(*x.builder.align(x, exponent)), usual)
 
     return x.builder.amend(is_odd.any(), usual, repair)
+
+
+def _rough_log(x: Value) -> Value:
+    twos = ((abs(x).bits() >> 40) | (0x433 << 52)).from_bits() - (2.0**52 + 1023 * 2**12)
+    estimate = twos * (math.log(2) / 2**12)
+    return select(x.eq(0), -math.inf, select(estimate > -600, estimate, -600.0))
 
 
 def _length_of(square: Value, *sides: Value) -> Value:

@@ -21,7 +21,7 @@ derivatives of every order, in kernels, closed forms and dual numbers, with thes
 
 - There is no derivative by the order of a Bessel function or `polygamma`, by the first argument of
   `lowergamma`, `uppergamma` or `expint`, or by the degree or parameters of a polynomial.
-- `polygamma` is real only, so complex `gamma` and `loggamma` have one derivative, and `digamma` none.
+- `polygamma` is real only, so complex `gamma` and `loggamma` have one derivative, `digamma` none.
 - `LambertW` has the branches 0 and -1. `elliptic_e` is the complete integral.
 - `lowergamma` and `uppergamma` are NaN for a negative argument.
 

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import sympy
+
 from .algebra.graph import Edge, Graph
 from .collector import collector_paused
-from .definition import Derived, Model
+from .definition import Derived, Model, is_complex
 from .derivatives.derive import Mode, derive
 from .derivatives.result import Result
 from .reading.build import build_model
@@ -28,7 +30,14 @@ class Built(NamedTuple):
     @collector_paused()
     def derived(self, definition: Derived, mode: Mode = None) -> "Built":
         graph = self.graph.fork()
-        return Built(graph, derive(graph, self.results, definition, mode), self.guards)
+        results = derive(graph, self.results, definition, mode)
+        arrays = [argument.array for argument in definition.arguments]
+        elements = [
+            graph.load(item.base, [graph.number(k) for k in item.indices], is_complex(item))
+            for item in definition.wrt
+            if isinstance(item, sympy.Indexed) and item.base in arrays
+        ]
+        return Built(graph, results, [*self.guards, *elements])
 
     @classmethod
     @collector_paused()

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import sympy
 
+MOST_ENTRIES = 2**28  # in one result at one point: 2 GiB of doubles
 # A length is a SymPy expression where it is read from data arrays.
 Shape = tuple[int | sympy.Expr, ...]
 Kind = Literal["diff", "gradient", "jacobian", "hessian", "jvp", "vjp", "wirtinger"]

@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from inspect import Signature
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -76,6 +77,13 @@ class Function:
     @cached_property
     def plain(self) -> Built:
         """The graph that closed forms use where this Function is called inside another."""
+        # Its callees first, from the innermost out, so that nesting does not become recursion.
+        stack = [f for f in self.built.graph.callees if "plain" not in vars(f)]
+        while stack:
+            missing = [f for f in stack[-1].built.graph.callees if "plain" not in vars(f)]
+            stack += missing
+            if not missing:
+                _ = stack.pop().plain
         return forms.build_plain(self.definition)
 
     @cached_property
@@ -264,7 +272,7 @@ class Function:
         """
         return c_function(self.caller)
 
-    def check(self, *point: Any, rtol: float = 1e-9, atol: float = 1e-12) -> Report:
+    def check(self, *point: Any, rtol: float = 1e-9, atol: float = 1e-12, **named: Any) -> Report:
         """Compare the kernel with dual numbers. Return a report, or raise `CheckError`.
 
         >>> import sympy, symad
@@ -275,7 +283,11 @@ class Function:
         from .check import Report, compare
 
         arguments, caller = self.definition.arguments, self.caller
-        args = list(signature.bind(arguments, point, {}))
+        args = list(signature.bind(arguments, point, named))
+        if not all(isinstance(bound, Real) and bound >= 0 for bound in (rtol, atol)):
+            raise InputValueError(
+                f"rtol and atol are numbers from 0 up, not {rtol!r} and {atol!r}."
+            )
         arrays = dict(zip(caller.data_ports, caller.read_arrays(args), strict=True))
         lengths, _ = caller.lengths.resolve(tuple(array.shape for array in arrays.values()))
         values, batch = caller.read_values([0 if k in arrays else a for k, a in enumerate(args)])

@@ -1,13 +1,15 @@
 """Turn a call such as `f.jacobian(wrt)` into the definition of a derivative, or refuse it."""
 
 import math
+import numbers
 from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Any
 
+import numpy as np
 import sympy
 
-from .definition import Argument, Definition, Derived, Joined, Kind, is_complex
+from .definition import MOST_ENTRIES, Argument, Definition, Derived, Joined, Kind, is_complex
 from .derivatives.directions import shape_of
 from .derivatives.result import Result
 from .errors import InputTypeError, InputValueError, UnsupportedError
@@ -15,8 +17,6 @@ from .lowering.program import require_scipy
 from .reading.binders import require_order
 from .reading.model import flatten, is_variable
 from .trees import describe
-
-MOST_DENSE_ENTRIES = 2**28  # 2 GiB of doubles
 
 
 def expand_orders(specs: Sequence[Any]) -> list[sympy.Expr]:
@@ -29,7 +29,7 @@ def expand_orders(specs: Sequence[Any]) -> list[sympy.Expr]:
             and not is_variable(spec[1])
         ):
             pairs.append(list(spec))
-        elif pairs and len(pairs[-1]) == 1 and isinstance(spec, int | float | sympy.Number):
+        elif pairs and len(pairs[-1]) == 1 and isinstance(spec, numbers.Real | sympy.Number):
             pairs[-1].append(spec)
         else:
             pairs.append([spec])
@@ -61,6 +61,10 @@ def _locate(arguments: Sequence[Argument], wrt: Sequence[Any]) -> int:
         is_element = isinstance(item, sympy.Indexed) and is_variable(item) and item.base in places
         if not isinstance(item, sympy.Basic):
             raise InputTypeError(f"wrt takes the SymPy variables themselves, not {describe(item)}.")
+        if isinstance(item, sympy.Indexed) and item.base in places and not is_element:
+            raise InputValueError(
+                f"The indices of {item} must be numbers. Differentiate by all of {item.base}."
+            )
         if not is_element and item not in places:
             has_twin = any(str(variable) == str(item) for variable in places)
             raise InputValueError(
@@ -92,6 +96,11 @@ def derivative(
     else:
         items = list(_listed(wrt))
     last = _locate(arguments, items)
+    if not isinstance(sparse, bool | np.bool_ | int):
+        raise InputTypeError(
+            f"sparse is True or False, not {describe(sparse)}. "
+            f"Several variables go in one list: f.{kind}([x, y])."
+        )
     if convention not in ("hermitian", "jax"):
         raise InputValueError(f'convention is "hermitian" or "jax", not {describe(convention)}.')
     axes = shape_of(items, {a.array: a.shape for a in arguments if a.array is not None})
@@ -123,7 +132,7 @@ def _require_one_result(
     if kind == "gradient" and results[0].shape:
         raise InputValueError(
             f"gradient needs a scalar result, and this one has shape {results[0].shape}. "
-            "Use jacobian, or vjp."
+            "Use jacobian or vjp; or for a 1x1 matrix, take its element [0, 0]."
         )
     real = [item for item in wrt if not is_complex(item)]
     if kind == "gradient" and results[0].is_complex and real:
@@ -142,9 +151,9 @@ def _require_size(shape: tuple, kind: str, sparse: bool) -> None:
                 f"A sparse result has two axes, and this {kind} has shape {shape}. "
                 f"Take it of a {needed} Function, or use sparse=False."
             )
-    elif isinstance(size := math.prod(shape), int) and size > MOST_DENSE_ENTRIES:
+    elif isinstance(size := math.prod(shape), int) and size > MOST_ENTRIES:
         raise UnsupportedError(
-            f"A dense {kind} of shape {shape} is past the limit of {MOST_DENSE_ENTRIES:,} entries. "
+            f"A dense {kind} of shape {shape} is past the limit of {MOST_ENTRIES:,} entries. "
             "Use sparse=True, or products with a vector through jvp and vjp."
         )
 

@@ -69,6 +69,29 @@ SLOPES = [
         [0, 1],
     ),
     (sp.Mod(x, y), (1, 0.1), [1, -9]),
+    (cfunctions.log1p(exp(x)), (800, 0), [1, 0]),
+    (cfunctions.log2(1 + 2**x), (2000, 0), [1, 0]),
+    (log(exp(x) - 1) + log(sinh(y)), (800, 800), [1, 1]),
+    (log(1 - exp(-x)), (40, 0), [E(-40), 0]),
+    (log(y * cosh(x) ** 2), (800, 2), [2, 0.5]),
+    (log(exp(-x) / (1 + exp(-x)) ** 2), (-800, 0), [1, 0]),
+    (log(y * exp(x) + exp(-x)), (800, 0), [-1, math.inf]),
+    ((exp(x) - exp(-x)) / (exp(x) + exp(-x)), (20, 0), [4 * E(-40), 0]),
+    ((exp(2 * x) - 1) / (exp(2 * x) + 1), (400, 0), [0, 0]),
+    (exp(x) / (exp(x) + exp(y) + 1), (40, 0), [2 * E(-40), -E(-40)]),
+    (3 * x / (y + x), (1e17, 1), [3e-34, -3e-17]),
+    (x**4.5 / (1 + x**4.5), (1e4, 0), [4.5e-22, 0]),
+    (1 / (1 + (2 / x) ** y), (0, 2), [0, 0]),
+    (1 / (1 + 10 ** (y - x)), (-400, 0), [0, 0]),
+    (sp.Heaviside(x - y) * exp(y - x), (0, 900), [0, 0]),
+    (sp.tanh(exp(x)) + exp(-((y / 2) ** 40.5)), (800, 1e10), [0, 0]),
+    (x * sqrt(x**2 + y**2), (0, 0), [0, 0]),
+    (sin(x * y) / x, (1e-9, 2), [-8e-9 / 3, 1]),
+    (sin(x * y) / (x * y), (1e-9, 2), [-4e-9 / 3, -2e-18 / 3]),
+    (sp.binomial(x, 2), (0, 0), [-0.5, 0]),
+    (x**200 / sp.factorial(200), (100, 0), [100**199 / math.factorial(199), 0]),
+    (log(sp.gamma(x)), (1e9, 0), [math.log(1e9) - 5e-10, 0]),
+    (sqrt(1 + x**2), (1e200, 0), [1, 0]),
 ]
 
 
@@ -89,11 +112,35 @@ def test_slope_in_both_modes(expr, point, expected):
         (x**y, (0, 1), [[0, -math.inf], [-math.inf, 0]]),
         (x**y, (0, 2), [[2, 0], [0, 0]]),
         (log(1 + exp(x)), (-40, 0), [[E(-40), 0], [0, 0]]),
+        (log(x * y), (2.0**-300, 2.0**-300), [[-(2.0**600), 0], [0, -(2.0**600)]]),
     ],
     ids=str,
 )
 def test_curvature(expr, point, expected):
     assert_allclose(symad.Function([x, y], expr).hessian()(*point), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("expr", "point", "expected"),
+    [
+        (log(y * exp(x) + 1), (800, 0), 0),
+        (log(y * exp(x) + 1), (680, 1e-300), math.log1p(1e-300 * E(680))),
+        (log(x + exp(y)), (0, -800), -800),
+        (y * exp(x) / (5 + y * (exp(x) - 1)), (800, 2), 1),
+        (1 / (1 + y * exp(x)), (800, 0), 1),
+        (y * exp(x) - y, (1e-14, 3), 3e-14),
+        (cfunctions.log2(1 + x), (1e-18, 0), 1e-18 / math.log(2)),
+        (sp.floor(cfunctions.log10(1 + x)), (999, 0), 3),
+        (sp.floor(49 * x / (x + y)), (1, 48), 1),
+        (sp.Mul(x, sp.Pow(10, 10**10, evaluate=False), evaluate=False), (1, 0), math.inf),
+        (x * sp.acos(2), (1, 0), 1j * math.acosh(2)),
+        (x * sp.cbrt(-8), (1, 0), 1 + 1j * math.sqrt(3)),
+        (x + cfunctions.exp2(3, evaluate=False), (1, 0), 9),
+    ],
+    ids=range(13),
+)
+def test_value(expr, point, expected):
+    assert symad.Function([x, y], expr)(*point) == pytest.approx(expected, rel=1e-13, abs=0)
 
 
 def test_zero_times_infinity_is_not_guessed():

@@ -72,7 +72,7 @@ def test_on_and_beside_every_cut(function):
     assert f.gradient().check(points).ok
 
 
-@pytest.mark.parametrize("scale", [1e-300, 1e-170, 1e170, 1e300])
+@pytest.mark.parametrize("scale", [1e-300, 1e-170, 1e170, 1e300, 3e307])
 def test_huge_and_tiny_operands(scale):
     a, b = (3 + 4j) * scale, (1 - 2j) * scale
     got = symad.Function([z, w], [z / w, sp.Abs(z), sp.sqrt(z), sp.tanh(z), sp.log(z)])(a, b)
@@ -82,6 +82,11 @@ def test_huge_and_tiny_operands(scale):
     assert_allclose(
         symad.Function([z, w], z / w).jacobian()(a, b), [1 / b, (1 - 2j) / b], rtol=1e-14
     )
+
+
+def test_closed_forms_of_real_variables_hold_no_re_or_im():
+    assert list(symad.Function([x, y], sp.Abs(x + sp.I * y) ** 2).gradient().expr) == [2 * x, 2 * y]
+    assert symad.diff(sp.Abs(1 / (1 + sp.I * x)), x) == -x / (x**2 + 1) ** sp.Rational(3, 2)
 
 
 def test_a_real_operand_of_a_complex_variable_takes_the_complex_branch():

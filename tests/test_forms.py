@@ -114,6 +114,22 @@ def test_steps_are_shorter_than_sympys():
     assert max(ratios) <= 1 and statistics.geometric_mean(ratios) <= 0.8
 
 
+def test_zero_over_zero_is_not_zero():
+    assert symad.Function(x, Subs(sin(x * y) / y, y, 0)).expr is sp.nan
+
+
+def test_a_coefficient_beyond_doubles_stays_exact():
+    tiny = sp.Rational(1, 10**6000)
+    assert symad.Function(x, tiny * sin(x)).diff(x).expr == tiny * cos(x)
+    assert "e+5000" in str(symad.Function(x, 10**5000 * x))
+
+
+def test_sympys_other_functions_and_relations_keep_their_form():
+    assert symad.diff(sp.fresnels(x), x) == sin(pi * x**2 / 2)
+    assert symad.diff(sp.DiracDelta(x), x) == sp.DiracDelta(x, 1)
+    assert symad.canonical(x < minus(y, 2)) == (x < y)
+
+
 def test_step_names_do_not_clash_with_the_users():
     x0, x1 = sp.symbols("x0 x1")
     assignments, _ = symad.Function([x0, x1], sin(x0 * x1)).gradient().steps

@@ -103,6 +103,20 @@ def test_a_chain_of_calls():
     assert state.free_symbols == {x, y} and len(str(state)) < 1000
 
 
+def test_functions_nested_in_functions():
+    f = symad.Function(x, sp.sin(x))
+    for _ in range(150):
+        f = symad.Function(x, f(x) + 1)
+    assert f.diff(x).expr == sp.cos(x) and f(0) == 150
+
+
+def test_a_chain_of_branches_is_written_quickly():
+    step, e = symad.Function([x, y], sp.Piecewise((x * y, x > 0), (sp.sin(x), True))), x
+    for _ in range(6):
+        e = step(e, y)
+    assert symad.Function([x, y], symad.diff(e, x))(1, 2) == 64
+
+
 def test_a_call_is_an_ordinary_expression():
     f = symad.Function(x, x**3)
     call = f(2 * y) + f.diff(x)(y)

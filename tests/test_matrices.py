@@ -60,6 +60,14 @@ def test_determinants_large_and_singular():
     assert_array_equal(slope, [0] * 8 + [6])
 
 
+def test_a_solve_prints_as_one_and_evaluates():
+    f = symad.Function([A, v], A.I * v)
+    assert str(f.expr[1]) == "(Solve(A, v))[1, 0]" and "Solve(A, v)" in str(f.jacobian(A))
+    numbers = {A: sp.ImmutableMatrix(sp.diag(1, 4, 1)), v: sp.ImmutableMatrix([1, 2, 3])}
+    assert f.expr[1].xreplace(numbers).doit() == sp.Rational(1, 2)
+    assert symad.Function([A, v], f.expr).check(np.eye(3), np.ones(3)).ok
+
+
 def test_complex_solve():
     omega = sp.Symbol("omega")
     current = MatrixElement(MatrixSolve(A + sp.I * omega * sp.Identity(3), v), 0, 0)

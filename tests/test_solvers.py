@@ -327,3 +327,32 @@ MISTAKES = {
 def test_mistakes_are_named(words):
     with pytest.raises(symad.SymadError, match=words):
         MISTAKES[words]()
+
+
+def test_a_complex_integral_with_reversed_limits():
+    s = sp.Symbol("s")
+    value, _ = symad.solvers.quad(symad.Function(s, sp.exp(sp.I * s)), 1, 0)
+    assert value == pytest.approx(-np.sin(1) - 1j * (1 - np.cos(1)))
+
+
+def test_an_integral_over_a_vector_with_data():
+    p, q = sp.symbols("p q")
+    data = sp.IndexedBase("data")
+    f = symad.Function([[p, q], data], p * q * data[0])
+    assert symad.solvers.nquad(f, [(0, 1), (0, 1)], args=([8.0],))[0] == pytest.approx(2)
+
+
+def test_the_same_variables_in_another_order_are_refused():
+    p, q, s = sp.symbols("p q s")
+    constraint = symad.solvers.NonlinearConstraint(symad.Function([q, p], p - 2 * q), 0, 0)
+    with pytest.raises(symad.SymadError, match="another order"):
+        symad.solvers.minimize(symad.Function([p, q], p**2 + q**2), [1, 1], constraints=constraint)
+    rates, event = symad.Function([s, [p, q]], [q, -p]), symad.Function([s, [q, p]], p)
+    with pytest.raises(symad.SymadError, match="another order"):
+        symad.solvers.solve_ivp(rates, (0, 1), [1, 0], events=event)
+
+
+def test_root_counts_its_equations():
+    p, q = sp.symbols("p q")
+    with pytest.raises(symad.SymadError, match="3 equations in 2 unknowns"):
+        symad.solvers.root(symad.Function([p, q], [p, q, p + q]), [1, 1])

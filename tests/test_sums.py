@@ -148,6 +148,26 @@ def test_an_index_out_of_range_raises(group):
             g([1, 2, 3], group)
 
 
+def test_a_derivative_by_an_element_past_the_end_raises():
+    with pytest.raises(IndexError, match="out of range"):
+        symad.Function([A], total(A[i] ** 3)).diff(A[7])(np.ones(4))
+
+
+def test_a_branch_in_an_inner_sum():
+    inner = sp.Piecewise((A[j], j <= i), (0, True))
+    with pytest.raises(symad.SymadError, match="moving its condition outwards"):
+        symad.Function([A], total(total(inner, (j, 0, n - 1)) ** 2))
+    below = symad.Function([A, i, j], inner)
+    f = symad.Function([A], total(total(below(A, i, j), (j, 0, n - 1)) ** 2))
+    assert f([1, 2, 3, 4]) == symad.Function([A], f.expr)([1, 2, 3, 4]) == 146
+
+
+def test_an_idx_and_a_length_that_is_passed_too():
+    k = sp.Idx("k", 4)
+    assert symad.Function(a, sp.Sum(a**k, (k, 0, 3)))(2) == 15
+    assert symad.Function([A, n], total(A[i]))([1, 2, 4], 3) == 7
+
+
 def test_an_inclusive_limit_past_the_end_raises():
     with pytest.raises(IndexError, match="n - 1"):
         symad.Function([A], total(A[i], (i, 0, n)))(np.ones(8))

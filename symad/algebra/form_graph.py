@@ -15,7 +15,9 @@ import sympy
 
 from . import table
 from .graph import ONE, ZERO, Edge, Graph
-from .op import OPS, Op
+from .kernel_graph import constant_value
+from .op import OPS, Op, Term
+from .rectangular import FROM_PARTS, rectangular
 
 _AFTER_ALL_NAMES = "\U0010ffff"
 # Beyond this many digits, the power of a coefficient stays a power.
@@ -50,6 +52,7 @@ class FormGraph(Graph):
         # For each node: its first symbol's name, minus its depth, and a digest of its content.
         self.keys: list[tuple[str, int, int]] = [(_AFTER_ALL_NAMES * 2, 0, 0)]
         self._conjugates: dict[int, Edge] = {}
+        self._rectangular: dict[int, tuple[Edge, Edge] | None] = {}
 
     def node(
         self, op: str, args: tuple[Edge, ...], data: Any = None, is_complex: bool | None = None
@@ -83,13 +86,12 @@ class FormGraph(Graph):
             return self.power(self.number(value.base), self.number(value.exp))
         if value.is_Number and value.is_extended_negative:
             return -1, self.number(-value)[1]
-        is_complex = value.is_extended_real is False and value is not sympy.zoo
+        is_complex = not value.is_Number and isinstance(constant_value(value), complex)
         return 1, self.node("constant", (), value, is_complex)
 
     def fold(self, op: Op, args: Sequence[Edge]) -> Edge | None:
         value = op.sympy(*(to_sympy(c) for c, _ in args))
-        is_simple = value.is_Number or (value.is_number and value.is_extended_real is False)
-        return self.number(value) if is_simple and value.is_finite else None
+        return self.number(value) if value.is_Number and value.is_finite else None
 
     def is_open(self, number: int, op: str) -> bool:
         name, args, _ = self.nodes[number]
@@ -124,8 +126,11 @@ class FormGraph(Graph):
         powers: dict[Edge, Any] = {}
         pending = list(zip(factors, exponents, strict=True))
         for (c, n), exponent in pending:
+            if (not c and exponent < 0) or self.nodes[n][2] is sympy.nan:
+                return self.number(sympy.nan)
             if not c and exponent > 0:
-                return ZERO
+                scales.append(0)
+                continue
             if exponent != int(exponent) or not c or not _is_modest(c, exponent):
                 powers[c, n] = powers.get((c, n), 0) + exponent
                 continue
@@ -138,6 +143,8 @@ class FormGraph(Graph):
             elif n:
                 powers[1, n] = powers.get((1, n), 0) + exponent
         scale = _tidy(math.prod(sorted(scales, key=abs)))
+        if not scale:
+            return ZERO
         if merged := self._merged(powers):
             return self.product([(scale, 0), *(f for f, _ in merged)], [1, *(e for _, e in merged)])
         args = tuple(sorted((base for base, e in powers.items() if e), key=self.rank))
@@ -186,9 +193,29 @@ class FormGraph(Graph):
     def apply(self, op: Op, *args: Edge) -> Edge:
         if op is table.conjugate:
             return self._conjugate(args[0])
+        if op in FROM_PARTS and args[0][1] in self.complex and (parts := self._parts(args[0])):
+            return FROM_PARTS[op](Term(self, args[0]), *parts).edge
         if op is table.real and self._conjugate(args[0]) == args[0] and args[0][1] in self.complex:
             return args[0][0], self.node("re", ((1, args[0][1]),), "already real", False)
         return super().apply(op, *args)
+
+    def _parts(self, edge: Edge) -> tuple[Term, Term] | None:
+        """Return re and im, for what is made of real values and I by arithmetic and exp."""
+        known = self._rectangular
+
+        def parts(edge: Edge) -> tuple[Term, Term] | None:
+            pair = known.get(edge[1], ((1, edge[1]), ZERO))
+            return pair and (Term(self, pair[0]) * edge[0], Term(self, pair[1]) * edge[0])
+
+        for number in self.reach([edge]) if edge[1] not in known else ():
+            if number in self.complex and number not in known:
+                op, args, data = self.nodes[number]
+                operands = [pair for pair in map(parts, args) if pair]
+                found = (
+                    rectangular(self, op, operands, data) if len(operands) == len(args) else None
+                )
+                known[number] = found and (found[0].edge, found[1].edge)
+        return parts(edge)
 
     def _conjugate(self, edge: Edge) -> Edge:
         """Move a conjugation inwards, so that it ends at complex variables or at a branch cut."""

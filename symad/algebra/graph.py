@@ -62,6 +62,7 @@ class Graph(ABC):
         self.strict = [True]
         # Selects whose other side is zero, as (condition, value).
         self.gates: dict[int, tuple[Edge, Edge]] = {}
+        self.callees: dict[Any, None] = {}  # the Functions whose graphs were copied in
         self.ops: set[str] = set()  # the rows of the table that have been applied
         self.sealed: set[int] = set()
         self.index_names: dict[int, sympy.Basic] = {}  # by level
@@ -139,13 +140,15 @@ class Graph(ABC):
             return self.apply(OPS["norm"], *parts)
         return self.add([self.product([part], [2]) for part in parts])
 
-    def squares_in(self, edge: Edge) -> list[Edge]:
+    def squares_in(self, edge: Edge, *, or_number: bool = False) -> list[Edge]:
         """Return the a, b, ... of a real `a**2 + b**2 + ...`, and nothing for any other edge."""
         op, terms, _ = self.nodes[edge[1]]
         if op != "add" or edge[1] in self.complex:
             return []
         parts = [self.nodes[n] for c, n in terms if c == edge[0] == 1]
         bases = [args[0] for op, args, exponents in parts if op == "mul" and exponents == (2,)]
+        if or_number and not terms[0][1] and terms[0][0] > 0:
+            bases.append((terms[0][0] ** 0.5, 0))
         return bases if len(bases) == len(terms) else []
 
     def rank(self, edge: Edge) -> Any:
@@ -184,6 +187,8 @@ class Graph(ABC):
         if not a[1] and not b[1]:
             holds = {"less": a[0] < b[0], "less_equal": a[0] <= b[0], "equal": a[0] == b[0]}[op]
             return TRUE if holds else FALSE
+        if op == "equal" and (a if a[1] else b)[0] < 0:
+            a, b = negate(a), negate(b)
         return 1, self.node(op, (a, b), None, False)
 
     def both(self, a: Edge, b: Edge) -> Edge:

@@ -23,26 +23,21 @@ _TINY, _HUGE = 1e-290, 1e290
 
 
 @lru_cache(maxsize=4096)
-def _value(number: sympy.Expr) -> complex:
-    value = number.evalf(20)
-    if value is sympy.zoo or isinstance(value, sympy.AccumBounds):
-        return math.nan
-    real, imaginary = value.as_real_imag()
-    return complex(real, imaginary) if imaginary.is_zero is False else float(real)
-
-
-def has_value(number: sympy.Expr) -> bool:
-    """Return whether SymPy can evaluate a constant. If not, the kernel computes it."""
+def constant_value(number: sympy.Expr) -> complex | None:
+    """Return a float or a complex, or None where SymPy cannot tell and a kernel must compute it."""
     try:
-        _value(number)
+        value = number.evalf(20)
+        if value is sympy.zoo or isinstance(value, sympy.AccumBounds):
+            return math.nan
+        real, imaginary = value.as_real_imag()
+        return complex(real, imaginary) if imaginary.is_zero is False else float(real)
     except (ArithmeticError, TypeError, ValueError, NoConvergence):
-        return False
-    return True
+        return None
 
 
 @lru_cache(maxsize=4096)
-def _folded(op: Op, *values: float) -> float:
-    return _value(op.sympy(*(sympy.Float(v, 30) for v in values))).real
+def _folded(op: Op, *values: float) -> complex | None:
+    return constant_value(op.sympy(*(sympy.Float(v, 30) for v in values)))
 
 
 def _is_power_of_two(value: float) -> bool:
@@ -54,7 +49,11 @@ class KernelGraph(Graph):
 
     def number(self, value: Any) -> Edge:
         if isinstance(value, sympy.Basic):
-            value = _value(value)
+            exact, value = value, constant_value(value)
+            if (
+                value == 0 and exact.is_Number and exact
+            ):  # too small for a double, yet no structural zero
+                return 1, self.node("constant", (), exact, False)
         if isinstance(value, complex):
             unit = (1, self.node("constant", (), sympy.I, True))
             return self.add([self.number(value.real), self.mul(self.number(value.imag), unit)])
@@ -173,4 +172,5 @@ class KernelGraph(Graph):
             return self.number(_folded(table.power, base[0], value))
         if base == (math.e, 0):
             return self.apply(table.exp, exponent)
+        self.ops.add("pow")
         return ONE if base == ONE else (1, self.node("pow", (base, exponent)))

@@ -1,10 +1,11 @@
 """The special functions and orthogonal polynomials: more rows of the table."""
 
+import math
 from typing import Any
 
 import sympy as sp
 
-from .op import Term, define, where
+from .op import Op, Term, define, where
 from .table import CUT, HALF, ODD, REAL, cos, cosh, exp, one_minus_square, real, sinc, sinh
 
 TWO_BY_ROOT_PI = 2 / sp.sqrt(sp.pi)
@@ -21,6 +22,21 @@ def _by_last(rule: Any) -> Any:
 def _lowered(n: Term, slope: Term) -> Term:
     """A polynomial of degree zero is flat, whatever a library makes of degree -1."""
     return slope if n.graph.is_plain else where(~n.equals(0), slope)
+
+
+def _reflected(op: Op, order: Term, x: Term) -> Term | None:
+    """A Bessel J or I of whole order is odd or even."""
+    if not order.is_number or order.edge[0] % 1 or x.edge[0] >= 0:
+        return None
+    return op(order, -x) * (-1 if order.edge[0] % 2 else 1)
+
+
+def _polynomial_binomial(n: Term, k: Term) -> Term | None:
+    """For a small whole k it is a polynomial, whose slope has no poles."""
+    if not k.is_number or k.edge[0] not in range(21):
+        return None
+    count = int(k.edge[0])
+    return math.prod((n - j for j in range(count)), start=n.like(1)) / math.factorial(count)
 
 
 erf = define("erf", sp.erf, lambda y, x: (exp(-x**2) * TWO_BY_ROOT_PI,), [0.3, 7.0], **ODD)
@@ -42,17 +58,19 @@ beta = define("beta", sp.beta, lambda y, a, b: (
 ), [(0.3, 4.2), (200.0, 300.0)], **REAL)
 binomial = define("binomial", sp.binomial, lambda y, n, k: (
     y * (digamma(n + 1) - digamma(n - k + 1)), y * (digamma(n - k + 1) - digamma(k + 1)),
-), [(7.5, 2.2), (300.0, 120.0)], **REAL)
+), [(7.5, 2.2), (300.0, 120.0)], **REAL, shortcut=_polynomial_binomial)
 lowergamma = define("lowergamma", sp.lowergamma, _by_last(lambda a, x: x ** (a - 1) * exp(-x)),
                     [(2.5, 1.3)], **REAL)
 uppergamma = define("uppergamma", sp.uppergamma, _by_last(lambda a, x: -x ** (a - 1) * exp(-x)),
                     [(2.5, 1.3)], **REAL)
 besselj = define("besselj", sp.besselj, _by_last(
-    lambda v, x: (besselj(v - 1, x) - besselj(v + 1, x)) / 2), [(0, 1.3), (2.5, 9.0)], **ORDER)
+    lambda v, x: (besselj(v - 1, x) - besselj(v + 1, x)) / 2), [(0, 1.3), (2.5, 9.0)], **ORDER,
+    shortcut=lambda v, x: _reflected(besselj, v, x))
 bessely = define("bessely", sp.bessely, _by_last(
     lambda v, x: (bessely(v - 1, x) - bessely(v + 1, x)) / 2), [(0, 1.3), (2.5, 9.0)], **ORDER)
 besseli = define("besseli", sp.besseli, _by_last(
-    lambda v, x: (besseli(v - 1, x) + besseli(v + 1, x)) / 2), [(0, 1.3), (2.5, 9.0)], **ORDER)
+    lambda v, x: (besseli(v - 1, x) + besseli(v + 1, x)) / 2), [(0, 1.3), (2.5, 9.0)], **ORDER,
+    shortcut=lambda v, x: _reflected(besseli, v, x))
 besselk = define("besselk", sp.besselk, _by_last(
     lambda v, x: -(besselk(v - 1, x) + besselk(v + 1, x)) / 2), [(0, 1.3), (2.5, 9.0)], **ORDER)
 airyai = define("airyai", sp.airyai, lambda y, x: (airyaiprime(x),), [-3.0, 1.3])

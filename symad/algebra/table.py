@@ -11,7 +11,7 @@ import sympy as sp
 from sympy.codegen import cfunctions as c99
 from sympy.codegen.numpy_nodes import logaddexp
 
-from .op import Term, Wirtinger, define, where
+from .op import Op, Term, Wirtinger, define, where
 
 HALF = Fraction(1, 2)
 LN2, LN10 = sp.log(2), sp.log(10)
@@ -52,41 +52,59 @@ power = define("pow", sp.Pow, _power_partials, [(1.7, 0.3), (1e-30, 2.5), (3.0, 
 power_log = define("power_log", None, _power_log_partials, [],
                    plain=lambda k, x, e, y: where(~(x.equals(0) & y.equals(0)), y * log(x) ** k))
 cbrt = define("cbrt", c99.Cbrt, lambda y, x: (y**-2 / 3,), [-8.0, 0.3], **ODD, **REAL)
+
+
+def _unsigned_sides(a: Term, b: Term) -> Term | None:
+    if min(a.edge[0], b.edge[0]) >= 0:
+        return None
+    return hypot(*(-side if side.edge[0] < 0 else side for side in (a, b)))
+
+
 hypot = define("hypot", c99.hypot, lambda y, a, b: (divide(a, y), divide(b, y)),
-               [(3.0, -4.0), (3e100, 4e100)], **REAL)
+               [(3.0, -4.0), (3e100, 4e100)], **REAL, shortcut=_unsigned_sides)
 # One rounding, and no reciprocal to overflow.
 divide = define("divide", None, lambda y, a, b: (1 / b, -y / b), [], plain=lambda a, b: a / b)
+# k*a/d, given d = c*a + b and numbers k and c. Its slope by a is not a difference.
+share = define("share", None, lambda y, k, c, a, b, d: (
+    0, 0, k * share(1, 1, b, c * a, d) / d, -y / d, 0), [])
 
 # Exponentials and logarithms
 
 
-def _exp_partials(y: Term, x: Term) -> tuple:
-    """Where exp(-exp(u)) or exp(-1/u) is zero, it outruns the infinite slope of its argument."""
-    nodes = x.graph.nodes
+def _tail(slope: Term, x: Term, *, beats_poles: bool = True) -> tuple:
+    """Where a slope has underflowed, as that of exp(-exp(u)) does, it outruns x's infinite one."""
+    graph = x.graph
+    if graph.is_plain or x.is_complex:
+        return (slope,)
+    layer, found = [x.edge[1]], set()
+    for _ in range(3):
+        nodes = [graph.nodes[n] for n in layer]
+        found |= {op for op, _, _ in nodes}
+        found |= {"pole" for op, args, e in nodes if op == "mul" and e[-1] < 0 and args[-1][1]}
+        layer = [n for op, args, _ in nodes if op in ("add", "mul") for _, n in args]
+    is_steep = found & {"exp", "expm1", "cosh", "sinh", *["pole", "pow"] * beats_poles}
+    # exp(log(u)/a) is only a power of u.
+    return (where(~slope.equals(0), slope) if is_steep and "log" not in found else slope,)
 
-    def is_steep(number: int, depth: int) -> bool:
-        op, args, data = nodes[number]
-        if op in ("exp", "expm1", "cosh") or (op == "mul" and any(
-                e < 0 and n for e, (_, n) in zip(data, args, strict=True))):
-            return True
-        return op in ("add", "mul") and depth > 0 and any(is_steep(n, depth - 1) for _, n in args)
 
-    is_guarded = not x.graph.is_plain and not x.is_complex and is_steep(x.edge[1], 2)
-    return (where(~y.equals(0), y) if is_guarded else y,)
-
-
-exp = define("exp", sp.exp, _exp_partials, [-30.0, 0.7, 700.0])
+exp = define("exp", sp.exp, _tail, [-30.0, 0.7, 700.0])
 exp2 = define("exp2", c99.exp2, lambda y, x: (y * LN2,), [-30.0, 0.7])
-expm1 = define("expm1", c99.expm1, lambda y, x: (exp(x),), [-45.0, 1e-12])
+expm1 = define("expm1", c99.expm1, lambda y, x: _tail(exp(x), x), [-45.0, 1e-12])
+# w*exp(u), which is 0 where w is, even if exp(u) overflows.
+weighted_exp = define("weighted_exp", None, lambda y, w, u: (exp(u), *_tail(y, u)), [(0.3, 2.0)],
+                      plain=lambda w, u: w * exp(u))
+# log(Abs(exp(x) - 1))
+log_expm1 = define("log_expm1", None, lambda y, x: _tail(-bose(-x), x), [-40.0, 1e-9, 800.0],
+                   plain=lambda x: log(absolute(exp(x) - 1)))
 log = define("log", sp.log, lambda y, x: (1 / x,), [0.7, 1e100], **CUT)
 log2 = define("log2", c99.log2, lambda y, x: (1 / x / LN2,), [0.7], **CUT)
 log10 = define("log10", c99.log10, lambda y, x: (1 / x / LN10,), [0.7], **CUT)
 log1p = define("log1p", c99.log1p, lambda y, x: (1 / (1 + x),), [1e-12, -0.5], **CUT)
-logistic = define("logistic", None, lambda y, x: (logistic_slope(x),), [-40.0, 0.3, 40.0],
+logistic = define("logistic", None, lambda y, x: _tail(logistic_slope(x), x), [-40.0, 0.3, 40.0],
                   plain=lambda x: 1 / (1 + exp(-x)))
-logistic_slope = define("logistic_slope", None, lambda y, x: (-y * tanh(x / 2),), [1e-9, 40.0],
-                        plain=lambda x: exp(-x) / (1 + exp(-x)) ** 2, **EVEN)
-softplus = define("softplus", None, lambda y, x: (logistic(x),), [-40.0, 0.3, 800.0],
+logistic_slope = define("logistic_slope", None, lambda y, x: _tail(-y * tanh(x / 2), x),
+                        [1e-9, 40.0], plain=lambda x: exp(-x) / (1 + exp(-x)) ** 2, **EVEN)
+softplus = define("softplus", None, lambda y, x: _tail(logistic(x), x), [-40.0, 0.3, 800.0],
                   plain=lambda x: log(1 + exp(x)))
 add_logs = define("logaddexp", logaddexp, lambda y, a, b: (logistic(a - b), logistic(b - a)),
                   [(800.0, 799.0), (0.001, -50.0)], **REAL)
@@ -154,6 +172,19 @@ def _inversion_partials(y: Term, a: Term, b: Term) -> tuple:
     return (other - y) * (other + y), -2 * y * other
 
 
+def _odd_but_at_zero(op: Op, x: Term) -> Term | None:
+    """Closed forms follow SymPy, which takes these to be odd."""
+    return -op(-x) if x.graph.is_plain and x.edge[0] < 0 else None
+
+
+def _over_root(x: Term, sign: int) -> Term:
+    """Return 1/sqrt(1 + sign*x**2). A complex x is not squared, as that could overflow."""
+    if x.is_complex and not x.graph.is_plain:
+        x = x * sp.I if sign > 0 else x
+        return (1 - x) ** -HALF * (1 + x) ** -HALF
+    return (1 + x**2 if sign > 0 else one_minus_square(x)) ** -HALF
+
+
 def _reciprocal_root(x: Term, sign: int) -> Term:
     """Return 1/(x**2 * sqrt(1 + sign/x**2)), the slope of the inverse secants and cosecants."""
     if x.graph.is_plain or x.is_complex:
@@ -170,16 +201,15 @@ inversion = define("inversion", None, _inversion_partials, [(3e-100, 4e-100), (0
 atan_slope = define("atan_slope", None, lambda y, x: (-2 * (x * y) * y,), [0.3, 1e100],
                     plain=lambda x: 1 / (1 + x**2), **EVEN)
 asinh_slope = define("asinh_slope", None, lambda y, x: (-(x * y) * y * y,), [0.3, 1e100],
-                     plain=lambda x: (1 + x**2) ** -HALF, **EVEN)
+                     plain=lambda x: _over_root(x, 1), **EVEN)
 acosh_slope = define("acosh_slope", None, lambda y, x: (-(x * y) * y * y,), [1.0000001, 1e100],
                      plain=lambda x: (x - 1) ** -HALF * (x + 1) ** -HALF)
-asin = define("asin", sp.asin, lambda y, x: (one_minus_square(x) ** -HALF,), [0.3, 0.999999993],
+asin = define("asin", sp.asin, lambda y, x: (_over_root(x, -1),), [0.3, 0.999999993], **ODD, **CUT)
+acos = define("acos", sp.acos, lambda y, x: (-_over_root(x, -1),), [-0.3, 0.999999993], **CUT)
+atan = define("atan", sp.atan, lambda y, x: _tail(atan_slope(x), x, beats_poles=False), [0.3, 1e50],
               **ODD, **CUT)
-acos = define("acos", sp.acos, lambda y, x: (-one_minus_square(x) ** -HALF,), [-0.3, 0.999999993],
-              **CUT)
-atan = define("atan", sp.atan, lambda y, x: (atan_slope(x),), [0.3, 1e50], **ODD, **CUT)
-# Not odd: acot(0) is pi/2.
-acot = define("acot", sp.acot, lambda y, x: (-atan_slope(x),), [-2.0, 0.3], **CUT)
+acot = define("acot", sp.acot, lambda y, x: (-atan_slope(x),), [-2.0, 0.3], **CUT,
+              shortcut=lambda x: _odd_but_at_zero(acot, x))
 asec = define("asec", sp.asec, lambda y, x: (_reciprocal_root(x, -1),), [-3.0, 1.0000001], **CUT)
 acsc = define("acsc", sp.acsc, lambda y, x: (-_reciprocal_root(x, -1),), [-3.0, 1e50], **ODD, **CUT)
 atan2 = define("atan2", sp.atan2, _atan2_partials, [(0.5, -2.0), (3e-100, 4e-100)], **REAL)
@@ -189,8 +219,8 @@ atan2 = define("atan2", sp.atan2, _atan2_partials, [(0.5, -2.0), (3e-100, 4e-100
 sinh = define("sinh", sp.sinh, lambda y, x: (cosh(x),), [1e-9, 30.0], **ODD)
 cosh = define("cosh", sp.cosh, lambda y, x: (sinh(x),), [1e-9, 30.0], **EVEN)
 # 1 - y*y would be cheaper, but has cancelled to zero by x = 20.
-tanh = define("tanh", sp.tanh, lambda y, x: (sech2(x),), [0.3, 20.0], **ODD)
-sech2 = define("sech2", None, lambda y, x: (-2 * y * tanh(x),), [0.3, 20.0],
+tanh = define("tanh", sp.tanh, lambda y, x: _tail(sech2(x), x), [0.3, 20.0], **ODD)
+sech2 = define("sech2", None, lambda y, x: _tail(-2 * y * tanh(x), x), [0.3, 20.0],
                plain=lambda x: sech(x) ** 2, **EVEN)
 coth = define("coth", sp.coth, lambda y, x: (-csch(x) ** 2,), [0.3, 20.0], **ODD)
 sech = define("sech", sp.sech, lambda y, x: (-y * tanh(x),), [0.3, 20.0], **EVEN)
@@ -199,7 +229,8 @@ asinh = define("asinh", sp.asinh, lambda y, x: (asinh_slope(x),), [0.3, -1e100],
 acosh = define("acosh", sp.acosh, lambda y, x: (acosh_slope(x),), [1.0000001, 1e100], **CUT)
 atanh = define("atanh", sp.atanh, lambda y, x: (1 / one_minus_square(x),), [0.3, 0.999999993],
                **ODD, **CUT)
-acoth = define("acoth", sp.acoth, lambda y, x: (1 / one_minus_square(x),), [-3.0, 1.0000001], **CUT)
+acoth = define("acoth", sp.acoth, lambda y, x: (1 / one_minus_square(x),), [-3.0, 1.0000001], **CUT,
+               shortcut=lambda x: _odd_but_at_zero(acoth, x))
 asech = define("asech", sp.asech, lambda y, x: (
     -acosh_slope(1 / x) / x**2 if x.is_complex else -one_minus_square(x) ** -HALF / x,
 ), [0.3, 0.999999993], **CUT)
@@ -215,8 +246,8 @@ def _shares(y: Term, operands: tuple[Term, ...], direction: int) -> list[Term]:
         a, b = operands[::direction]
         if y.graph.is_plain:
             return [heaviside(a - b, HALF), heaviside(b - a, HALF)]
-        share = where(a.equals(b), HALF, 1)
-        return [where(b <= a, share), where(a <= b, share)]
+        part = where(a.equals(b), HALF, 1)
+        return [where(b <= a, part), where(a <= b, part)]
     ties = Term(y.graph, y.graph.add([where(x.equals(y), 1).edge for x in operands]))
     return [where(x.equals(y), 1 / ties) for x in operands]
 
@@ -252,9 +283,10 @@ mod = define("mod", sp.Mod, lambda y, a, b: (1, -quotient(a, b)), [(-7.0, 3.0), 
              **REAL)
 # The number of times that Mod took b from a. The rounded a/b can be one more: 1/0.1 is 10.
 quotient = define("quotient", None, lambda y, a, b: (0, 0), [], plain=lambda a, b: floor(a / b))
-# The part of x beyond a safe exponent. Exponentials are shifted by it, and the shift cancels, so
-# derivatives may treat it as a constant.
-excess = define("excess", None, lambda y, x: (0,), [])
+# How far the greatest operand lies beyond a safe exponent, and an estimate of log(Abs(x)) for it.
+# Exponentials are shifted by that, and the shift cancels, so derivatives treat it as a constant.
+excess = define("excess", None, lambda y, *x: (), [])
+rough_log = define("rough_log", None, lambda y, x: (), [])
 
 # Parts of a complex number
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from ..built import Built
 from ..codegen.executable import Executable
-from ..definition import Definition, is_complex
-from ..errors import InputTypeError, InputValueError, OutOfRangeError
+from ..definition import MOST_ENTRIES, Definition, is_complex
+from ..errors import InputTypeError, InputValueError, OutOfRangeError, UnsupportedError
 from ..lowering.program import Lowered, lower
 from . import data, sparse
 from .batches import run_batch
@@ -134,6 +134,11 @@ class Caller:
             overflowing = [b[0] for b in buffers if b.dtype.kind == "i" and b[0] > b[1]]
             if not overflowing:
                 break
+            if max(overflowing) > MOST_ENTRIES:
+                raise UnsupportedError(
+                    f"This sparse result has {max(overflowing):,} terms, past the limit of "
+                    f"{MOST_ENTRIES:,}. Use products with a vector through jvp and vjp."
+                )
             self._capacity = int(max(overflowing))
         results, sources = [], (iter(stored), iter(buffers))
         for k, result in enumerate(self.results):

@@ -97,7 +97,9 @@ def _number(item: Any, name: str) -> float | complex:
         number = complex(item)
     except OverflowError:
         raise InputValueError(f"A value for {name} is beyond the range of doubles.") from None
-    is_real = isinstance(item, numbers.Real | Decimal) or (is_sympy_number and not number.imag)
+    is_real = isinstance(item, numbers.Real | Decimal) or (
+        is_sympy_number and not abs(number.imag) > 0
+    )
     return number.real if is_real else number
 
 

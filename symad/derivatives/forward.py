@@ -52,13 +52,17 @@ def forward(
                 slopes = partials(graph, number, known)
                 times = chain.times if graph.gates else graph.mul
                 for operand, factors, is_conjugate in slopes:
-                    slope = factors[0] if len(factors) == 1 else times(*factors)
+                    # A quotient's two factors are joined if that saves work. 1/x**2 may overflow.
+                    if len(factors) > 1 and len(args) > 1 and len(known[operand]) > 1:
+                        factors = (times(*factors),)
                     for j, tangent in known[operand].items():
                         if last is not None and j > last:
                             continue
                         if is_conjugate:
                             j, tangent = ~j if is_wirtinger else j, _conjugate(chain, tangent)
-                        terms.setdefault(j, []).append(times(slope, tangent))
+                        for factor in factors:
+                            tangent = times(factor, tangent)
+                        terms.setdefault(j, []).append(tangent)
                 tangents = chain.totals(terms)
                 if graph.complex and number not in graph.complex and graph.any_complex(args):
                     tangents = _real_part(chain, tangents, is_wirtinger)

@@ -7,7 +7,7 @@ from typing import Any
 from ..algebra import table
 from ..algebra.graph import ONE, ZERO, Edge, Graph, negate
 from ..algebra.op import OPS, Term, Wirtinger, where
-from ..algebra.stable import factors_of
+from ..algebra.patterns import factors_of
 from ..errors import UnsupportedError
 
 # Nodes that no derivative passes through.

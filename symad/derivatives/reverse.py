@@ -110,7 +110,7 @@ class Reverse:
                 found = partials(graph, number, active)
                 times = chain.times if graph.gates else graph.mul
                 for operand, factors, is_conjugate in found:
-                    if len(factors) > 1 and len(adjoints) > 2:
+                    if len(factors) > 1 and len(args) > 1 and len(adjoints) > 2:
                         factors = (times(*factors),)
                     received = pending.setdefault(operand, {})
                     for row, adjoint in adjoints.items():

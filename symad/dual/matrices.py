@@ -68,6 +68,7 @@ MATRIX_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "MatPow": _power,
     "Inverse": lambda a, exponent=-1: linear.inverse(a),
     "MatrixSolve": linear.solve,
+    "Solve": linear.solve,
     "Transpose": linear.transpose,
     "Adjoint": lambda a: entrywise(conjugate, linear.transpose(a)),
     "Trace": lambda a: total([row[i] for i, row in enumerate(a)]),

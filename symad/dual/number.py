@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
+from sympy import SympifyError
 
 from ..errors import InputTypeError
 from . import plain
@@ -185,6 +186,10 @@ class Dual:
         raise dropped_tangent()
 
     __complex__ = __float__
+
+    def _sympy_(self) -> NoReturn:
+        """Make `Rational(1, 2) * dual` fall back to this class's operator."""
+        raise SympifyError(self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         return _arrays().apply_ufunc(ufunc, method, inputs, options)

@@ -47,7 +47,11 @@ def _known_form(node: Any, is_known: Callable[[Any], bool], tried: frozenset[typ
             return None
         forms = (_known_form(form, is_known, tried | {type(node)}) for form in _forms(node))
         return next((form for form in forms if form is not None), None)
-    if isinstance(node, sympy.Sum | sympy.Product) and node.has(sympy.oo):
+    # A rewriting that sums up to an operand, as harmonic's does, holds only at whole numbers.
+    is_loop = isinstance(node, sympy.Sum | sympy.Product)
+    if is_loop and (
+        node.has(sympy.oo) or (tried and any(not e.is_number for t in node.limits for e in t[1:]))
+    ):
         return None
     changes = {}
     for arg in node.args:

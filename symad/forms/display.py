@@ -105,8 +105,15 @@ def _lines(
     return lines or [(head, "0")], summary
 
 
+def _text(expr: Any) -> str:
+    try:
+        return str(expr)
+    except ValueError:  # Python refuses to print an integer of thousands of digits
+        return str(expr.evalf())
+
+
 def as_text(definition: Definition, built: Built) -> str:
-    lines, remark = _lines(definition, built, str)
+    lines, remark = _lines(definition, built, _text)
     texts = [f"{left} = {right}" for left, right in lines]
     if remark:
         texts = [t if len(t) <= _MOST_COLUMNS else t[: _MOST_COLUMNS - 3] + "..." for t in texts]

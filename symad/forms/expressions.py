@@ -17,9 +17,12 @@ from ..reading.model import expression
 from ..reading.translate import Translator
 from ..requests import expand_orders
 from .candidates import Form, shortest_expression
+from .measure import written_size
 from .writer import Writer
 
+MOST_OPERATIONS = 200_000
 _MOST_ROUNDS = 4
+_USE_A_FUNCTION = "Make it a Function, and use its `steps`."
 
 
 @contextmanager
@@ -59,7 +62,9 @@ def _each(expr: Any, change: Callable[[sympy.Basic], sympy.Expr]) -> Any:
         return expr.applyfunc(change)
     if isinstance(expr, list | tuple):
         return type(expr)(_each(item, change) for item in expr)
-    with within_sympys_depth("Make it a Function, and use its `steps`."):
+    if isinstance(expr, sympy.logic.boolalg.Boolean) and not isinstance(expr, sympy.Expr):
+        return expr.func(*(_each(part, change) for part in expr.args)) if expr.args else expr
+    with within_sympys_depth(_USE_A_FUNCTION):
         return change(expression(expr, "The input"))
 
 
@@ -73,6 +78,9 @@ def _derivative(expr: sympy.Basic, variables: Sequence[sympy.Expr]) -> sympy.Exp
         return t.graph, [differentiate(t, edge, [(variable, 1) for variable in variables])]
 
     form = shortest_expression(derive, ["forward"] * bool(variables))
+    has_branches = any(op == "select" for op, _, _ in form.nodes)
+    if has_branches and written_size(form.nodes, form.edges)[0] > MOST_OPERATIONS:
+        raise UnsupportedError(f"The closed form is too large to write out. {_USE_A_FUNCTION}")
     return write_settled(form, t.shapes, set())[0]
 
 
@@ -100,5 +108,9 @@ def diff(expr: Any, *variables: Any) -> Any:
         if len(free) > 1:
             raise InputValueError("Name the variable to differentiate by, as in diff(expr, x).")
         variables = (*(free or [sympy.Dummy()]), *variables)
+    if len(variables) == 1 and isinstance(variables[0], sympy.MatrixBase | sympy.NDimArray):
+        return variables[0].applyfunc(
+            lambda variable: diff(expression(expr, "The input"), variable)
+        )
     wanted = expand_orders(variables)
     return _each(expr, lambda entry: _derivative(entry, wanted))

@@ -17,11 +17,11 @@ from ..errors import UnsupportedError
 from ..lowering.program import column_major
 from ..reading.build import translator
 from .candidates import Form, build_plain, shortest_expression, shortest_steps
-from .expressions import within_sympys_depth, write_settled
+from .expressions import MOST_OPERATIONS, within_sympys_depth, write_settled
 from .measure import written_size
 from .writer import Writer, unused_names
 
-MOST_OPERATIONS, MOST_DEPTH = 200_000, 150
+MOST_DEPTH = 150
 _USE_STEPS = "Use `steps`, which names each repeated part once."
 
 

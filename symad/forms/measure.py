@@ -70,9 +70,6 @@ def written_size(nodes: Sequence[Node], edges: Sequence[Edge]) -> tuple[int, int
         op, args, _ = nodes[number]
         below = [sizes[n] for _, n in args]
         size = _own_cost(nodes, number) + sum(size for size, _ in below)
-        # SymPy folds a Piecewise in a condition outwards, which doubles what is around it.
-        if op == "select" and any(nodes[n][0] == "select" for _, n in nodes[args[0][1]][1]):
-            size *= 4
         is_chained = op == "select" and nodes[args[2][1]][0] == "select"
         depths = [depth - (is_chained and k == 2) for k, (_, depth) in enumerate(below)]
         sizes[number] = min(size, 2**62), max(depths, default=0) + 1

@@ -12,12 +12,15 @@ from ..algebra.graph import CONDITIONS, REDUCTIONS, ZERO, Edge, Node
 from ..algebra.op import OPS
 from ..codegen.progress import track
 from ..definition import Shape
+from . import unevaluated
 from .measure import count_uses, depth_first
 
 # A step is named once it is this deep, as SymPy recurses on depth.
 _MOST_DEPTH = 12
 # What depends on a sum's index stays inside the Sum, unless it is repeated and larger than this.
 _MOST_INSIDE_SUM = 200
+# SymPy compares each two operands of a Max, and each two conditions of a Piecewise.
+_MOST_EVALUATED = 6
 _RELATIONS = {"less": sympy.Lt, "less_equal": sympy.Le, "equal": sympy.Eq}
 # SymPy would split these into re and im of symbols that it does not know to be real.
 _UNEVALUATED = frozenset({"re", "im", "arg", "conjugate"})
@@ -49,7 +52,11 @@ class Writer:
         # Each node is `sign * expression`, and a product also keeps its factors.
         self._written: dict[int, tuple[int, Any]] = {0: (1, sympy.S.One)}
         self._factors: dict[int, list[tuple[sympy.Expr, Any]]] = {}
-        self._has_branches: set[int] = set()
+        self._branching: set[int] = set()
+        for number in self.order:
+            op, args, _ = nodes[number]
+            if op in ("select", "max", "min") or any(n in self._branching for _, n in args):
+                self._branching.add(number)
 
     def in_full(self) -> list[sympy.Expr]:
         for number in track(self.order, "writing the closed form", least=2000):
@@ -95,35 +102,17 @@ class Writer:
                 )
                 self._written[number], depths[number], sizes[number] = (sign, symbol), 0, 1
                 self._factors.pop(number, None)
-                self._has_branches.discard(number)
                 yield symbol, value
 
     def _must_name(self, number: int) -> Iterator[int]:
+        """Yield the operands that SymPy would multiply out, or slowly look into."""
         op, args, data = self.nodes[number]
-        if (
-            op == "mul"
-            and set(data) == {1}
-            and sorted(self.nodes[n][0] for _, n in args)[:2] == ["add", "constant"]
-            and all(
-                self.nodes[n][0] == "add"
-                or self.nodes[n][0] == "constant"
-                and self.nodes[n][2].is_Number
-                for _, n in args
-            )
-        ):
-            yield from (n for _, n in args)  # or SymPy would multiply it out
+        if op == "mul" and set(data) == {1}:
+            others = [n for _, n in args if not isinstance(self.nodes[n][2], sympy.Number)]
+            if len(others) == 1 and self.nodes[others[0]][0] == "add":
+                yield others[0]
         if op in _RELATIONS or op in ("max", "min"):
             yield from (n for _, n in args if n in self._branching)
-
-    @property
-    def _branching(self) -> set[int]:
-        if not hasattr(self, "_below_branch"):
-            self._below_branch: set[int] = set()
-            for number in self.order:
-                op, args, _ = self.nodes[number]
-                if op in ("select", "max", "min") or any(n in self._below_branch for _, n in args):
-                    self._below_branch.add(number)
-        return self._below_branch
 
     def _edge(self, edge: Edge, *, is_term: bool = False) -> Any:
         sign, value = self._written[edge[1]]
@@ -137,7 +126,7 @@ class Writer:
                     return sympy.Mul(to_sympy(-c), _product(others))
         if c != 1 and isinstance(value, sympy.Piecewise) and self.nodes[edge[1]][1][2] == ZERO:
             pairs = [(to_sympy(c) * piece, holds) for piece, holds in value.args]
-            return sympy.Piecewise(*pairs, evaluate=False)
+            return unevaluated.piecewise(pairs)
         return value if c == 1 else sympy.Mul(to_sympy(c), value)
 
     def _condition(self, edge: Edge) -> Any:
@@ -149,8 +138,6 @@ class Writer:
         is_cut = op in ("add", "mul") and len(args) > (self.most_operands or len(args))
         args = args[: self.most_operands] if is_cut else args
         sign = 1
-        if op == "select" or any(n in self._has_branches for _, n in args):
-            self._has_branches.add(number)
         if op == "add":
             value = sympy.Add(
                 *(self._edge(arg, is_term=True) for arg in args), *[_ELLIPSIS] * is_cut
@@ -180,7 +167,7 @@ class Writer:
             )
         if op == "index":
             own = self.index_names.get(data)
-            if own is None or str(own) in self.taken and not self._may_reuse(own, data):
+            if own is None or (str(own) in self.taken and not self._may_reuse(own, data)):
                 own = sympy.Symbol(next(unused_names(self.taken, "ijklm")), integer=True)
             self.taken.add(str(own))
             return own
@@ -190,7 +177,8 @@ class Writer:
             return self._piecewise(*args)
         if op in REDUCTIONS:
             limits = self._edge(args[0]), *map(self._edge, self.nodes[args[0][1]][1])
-            return (sympy.Sum if op == "sum" else sympy.Product)(self._edge(args[1]), limits)
+            kind = sympy.Sum if op == "sum" else sympy.Product
+            return unevaluated.reduction(kind, self._edge(args[1]), limits)
         values = [self._edge(arg) for arg in args]
         if op in _RELATIONS:
             relation = _RELATIONS[op](*values, evaluate=False)
@@ -201,9 +189,9 @@ class Writer:
             slots, template = data
             return template.subs(dict(zip(slots, values, strict=True)), simultaneous=len(slots) > 1)
         if op == "factor":
-            return sympy.ImmutableMatrix(data, data, values)
+            return unevaluated.matrix(data, values)
         if op == "solve":
-            return sympy.MatMul(sympy.Inverse(values[0]), sympy.ImmutableMatrix(values[1:]))
+            return unevaluated.Solve(values[0], unevaluated.matrix(len(values) - 1, values[1:]))
         if op == "pick":
             return MatrixElement(values[0], data, 0)
         if op == "det":
@@ -211,7 +199,8 @@ class Writer:
         if op == "re" and data:
             return values[0]
         function = OPS[op].sympy
-        if op in _UNEVALUATED and not values[0].is_Symbol:
+        is_slow = op in ("max", "min") and len(values) > _MOST_EVALUATED
+        if is_slow or (op in _UNEVALUATED and not values[0].is_Symbol):
             return function(*values, evaluate=False)
         value = function(*values)
         if (
@@ -236,11 +225,12 @@ class Writer:
         pairs, rest = [(self._edge(then), self._condition(condition))], self._edge(otherwise)
         scale, inner = rest.as_coeff_Mul()
         if isinstance(inner, sympy.Piecewise):
-            pairs += [(scale * value, holds) for value, holds in inner.args]
+            pairs += inner.args if scale == 1 else [(scale * e, holds) for e, holds in inner.args]
         elif rest is not sympy.nan:
             pairs.append((rest, sympy.true))
-        is_nested = any(n in self._has_branches for _, n in (condition, then)) or len(pairs) > 16
-        return sympy.Piecewise(*pairs, evaluate=not is_nested)
+        if len(pairs) > _MOST_EVALUATED or any(n in self._branching for _, n in (condition, then)):
+            return unevaluated.piecewise(pairs)
+        return sympy.Piecewise(*pairs)
 
 
 def _is_negative(value: sympy.Expr) -> bool:
@@ -251,6 +241,6 @@ def _product(factors: Sequence[tuple[sympy.Expr, Any]]) -> sympy.Expr:
     def power(base: sympy.Expr, exponent: Any) -> sympy.Expr:
         # SymPy would work out every digit of a number to a huge power.
         is_huge = abs(exponent) > 1000 and abs(base.as_coeff_Mul()[0]) != 1
-        return sympy.Pow(base, to_sympy(exponent), evaluate=not is_huge)
+        return (sympy.UnevaluatedExpr(base) if is_huge else base) ** to_sympy(exponent)
 
     return sympy.Mul(*(base if e == 1 else power(base, e) for base, e in factors))

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .real import MOST_MULTIPLIED, RECIPES, Real, inversion
+from .real import MOST_MULTIPLIED, RECIPES, Real, safe_scale
 
 
 @dataclass(frozen=True)
@@ -43,15 +43,17 @@ class Complex:
 
     def __truediv__(self, other: Complex) -> Complex:
         if other.im.sign:
-            return self * other.reciprocal()
+            scale = safe_scale(other.re, other.im)
+            return self * scale * (other * scale).reciprocal(is_scaled=True)
         return Complex(self.re / other.re, self.im / other.re)
 
-    def reciprocal(self) -> Complex:
+    def reciprocal(self, *, is_scaled: bool = False) -> Complex:
         if not self.im.sign or not self.re.sign:
             return self.like(1 / self.re) if self.re.sign else self.like(-1 / self.im).turned(1)
-        is_infinite = (abs(self.re) + abs(self.im)).equals(math.inf)
-        re, im = inversion(self.re, self.im), inversion(self.im, self.re)
-        return Complex(is_infinite.choose(0, re), -is_infinite.choose(0, im))
+        if not is_scaled:
+            return self.like(1) / self
+        norm = self.re * self.re + self.im * self.im
+        return (self.conjugate() * (1 / norm)).unless(norm.equals(math.inf), 0)
 
     def conjugate(self) -> Complex:
         return Complex(self.re, -self.im)
@@ -122,7 +124,10 @@ def _log1p(z: Complex) -> Complex:
 
 
 def sqrt(z: Complex) -> Complex:
-    large = (abs(z.re) * 0.5 + _abs(z) * 0.5).call("sqrt")
+    scale = safe_scale(z.re, z.im)
+    x, y = z.re * scale, z.im * scale
+    large = ((abs(x) + (x * x + y * y).call("sqrt")) * 0.5).call("sqrt")
+    large *= (scale < 1).choose(2.0**300, (scale > 1).choose(2.0**-300, 1))
     small, is_left = large.equals(0).choose(0, abs(z.im) * 0.5 / large), z.re < 0
     im = is_left.choose(large, small).call("copysign", z.im.unsigned_zero())
     return Complex(is_left.choose(small, large), im)

@@ -214,6 +214,10 @@ class Lowering:
             return emit(op, data, *map(self.value, args))
         if op == "pow":
             return self._power(number, *args)
+        if op == "share":
+            above, below = self.value((args[0][0] * args[2][0], args[2][1])), self.real(args[4])
+            share = Real(self.program, above)
+            return (share / below if self.graph.strict[number] else share * (1 / below)).plain
         if op in RECIPES:
             return RECIPES[op](*map(self.real, args)).plain
         return emit(op, *map(self.value, args))
@@ -228,7 +232,7 @@ class Lowering:
             operands = [base, exponent, above] if above else [base, exponent]
             return self.emit("pow_below" if above else "pow", *map(self.value, operands))
         x, count = self.real(base), int(2 * abs(exponent[0]))
-        sides = [self.real(side) for side in self.graph.squares_in(base)]
+        sides = [self.real(side) for side in self.graph.squares_in(base, or_number=True)]
         padding = [x.like(0)] * (3 - len(sides))
         result = x.call("length_of", *sides, *padding) if 0 < len(sides) <= 3 else root(x)
         if exponent[0] < 0 and not self.graph.strict[number]:

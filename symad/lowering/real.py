@@ -151,6 +151,19 @@ def _slope_of_root(x: Real, square: Real) -> Real:
     return 1 / (abs(x) > 1e150).choose(abs(x), root(square))
 
 
+def _excess(*sizes: Real) -> Real:
+    top = reduce(lambda a, b: (a > b).choose(a, b), sizes)
+    # A whole number, so that subtracting it from an exponent mostly rounds nothing.
+    beyond = (top - (top > 100).choose(100, (top < -100).choose(-100, top))).call("floor")
+    return (abs(top) < math.inf).choose(beyond, 0)
+
+
+def _log_expm1(x: Real) -> Real:
+    u = -abs(x)
+    below = (u < -0.7).choose((-u.call("exp")).call("log1p"), (-u.call("expm1")).call("log"))
+    return below + (x > 0).choose(x, 0)
+
+
 def _radial(order: float, r: Real) -> Real:
     if order < 0:
         return r.call("cos")
@@ -184,9 +197,9 @@ RECIPES: dict[str, Callable[..., Real]] = {
     "logaddexp": lambda a, b: (
         (a > b).choose(a, b) + a.equals(b).choose(0, -abs(a - b)).call("softplus")
     ),
-    "excess": lambda x: (abs(x) < math.inf).choose(
-        x - (x > 40).choose(40, (x < -40).choose(-40, x)), 0
-    ),
+    "excess": _excess,
+    "weighted_exp": lambda w, u: w.equals(0).choose(0, w * u.call("exp")),
+    "log_expm1": _log_expm1,
     "power_log": lambda k, x, e, y: (x.equals(0) & y.equals(0)).choose(
         0, y * Real(x.program, integer_power(x.program, x.call("log").register, int(_order(k))))
     ),

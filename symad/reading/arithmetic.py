@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 
 import sympy
 from mpmath.libmp import to_float
 
-from ..algebra import stable, table
-from ..algebra.graph import Edge
-from ..algebra.kernel_graph import has_value
+from .. import stable
+from ..algebra import table
+from ..algebra.graph import ZERO, Edge
+from ..algebra.kernel_graph import constant_value
 from .translate import Reading, Translator, reads
 
 _NUMBERS = (sympy.Number, sympy.NumberSymbol, type(sympy.I), type(sympy.zoo))
@@ -22,19 +24,25 @@ def _symbol(t: Translator, node: sympy.Basic) -> Edge:
 @reads(*_NUMBERS)
 def _number(t: Translator, node: sympy.Expr) -> Edge:
     if not t.graph.is_plain:
-        if node.is_Float:
-            return t.graph.number(to_float(node._mpf_, rnd="n"))
-        if node.is_Rational and abs(node.p).bit_length() < 1000:
+        if node.is_Float and (value := to_float(node._mpf_, rnd="n")):
+            return t.graph.number(value)
+        if node.is_Rational and max(node.p.bit_length(), node.q.bit_length()) < 1000:
             return node.p / node.q, 0
     return t.graph.number(node)
 
 
-def is_constant(t: Translator, node: sympy.Expr, nodes: Sequence[sympy.Basic], edges: Sequence[Edge]) -> bool:
-    """Return whether a kernel should have SymPy work this out, with more than double precision."""
+def is_constant(
+    t: Translator, node: sympy.Expr, nodes: Sequence[sympy.Basic], edges: Sequence[Edge]
+) -> bool:
+    """Return whether SymPy should work this out, with more than double precision.
+
+    A closed form needs that only for a complex constant such as acos(2), to know that it is one.
+    """
     for _, n in edges:
         if n and t.graph.nodes[n][0] != "constant":
             return False
-    return not t.graph.is_plain and all(node.is_number for node in nodes) and has_value(node)
+    value = constant_value(node) if all(part.is_number for part in nodes) else None
+    return isinstance(value, complex) if t.graph.is_plain else value is not None
 
 
 @reads(sympy.Add)
@@ -63,11 +71,9 @@ def _pow(t: Translator, node: sympy.Pow) -> Reading:
     if not graph.is_plain and (power.is_Integer or _is_negative(power)):
         return (yield from _product(t, node, [node]))
     base, exponent = yield from t.numbers(node.args)
-    if graph.is_plain:
-        return graph.power(base, exponent)
     if is_constant(t, node, node.args, (base, exponent)):
         return graph.number(node)
-    return stable.power(graph, base, exponent)
+    return graph.power(base, exponent) if graph.is_plain else stable.power(graph, base, exponent)
 
 
 def _is_negative(exponent: sympy.Expr) -> bool:
@@ -100,13 +106,25 @@ def _product(t: Translator, node: sympy.Expr, factors: Sequence[sympy.Expr]) -> 
         return graph.number(node)
     for position, (c, n) in enumerate(edges):
         # Extreme, infinite or underflowed, as a double.
-        is_extreme = graph.nodes[n][2] is sympy.oo if n else not 1e-13 < abs(c) < 1e13
+        is_extreme = graph.nodes[n][0] == "constant" if n else not 1e-13 < abs(c) < 1e13
         if is_extreme and exponents[position] == 1 and bases[position].is_number:
             _rescale(t, bases[position], position, edges, exponents)
             break
     for position, power in roots.items():
         edges[position] = stable.power(graph, edges[position], (power, 0))
-    return stable.product(graph, edges, exponents)
+    # Before a step, the product is zero even if another factor has overflowed.
+    conditions = []
+    for position, base in enumerate(bases if graph.gates else ()):
+        if (
+            isinstance(base, sympy.Heaviside)
+            and exponents[position] > 0
+            and edges[position][1] in graph.gates
+        ):
+            condition, (_, inside) = graph.gates[edges[position][1]]
+            conditions.append(condition)
+            edges[position] = edges[position][0], inside
+    whole = stable.product(graph, edges, exponents)
+    return graph.select(reduce(graph.both, conditions), whole, ZERO) if conditions else whole
 
 
 def _rescale(
@@ -114,9 +132,9 @@ def _rescale(
 ) -> None:
     """Keep an extreme coefficient from overflowing or underflowing on its own."""
     graph = t.graph
-    if not (number.is_real and number.is_nonzero):
-        return
     number = number.evalf(30)
+    if not number.is_Float or not number:
+        return
     logarithm = float(sympy.log(abs(number)))
     for other, (c, n) in enumerate(edges):
         op, args, _ = graph.nodes[n]
@@ -133,8 +151,17 @@ def _rescale(
             )
             edges[position] = graph.number(number / sympy.exp(sympy.Float(moved, 30)))
             return
+    if abs(logarithm) < 690:
+        return
+    # In x**200/factorial(200), a power of two goes inside the power.
+    for other, exponent in enumerate(exponents):
+        twos = round(logarithm / math.log(2) / exponent)
+        if exponent > 1 and abs(twos) < 1000 and edges[other][1]:
+            edges[other] = graph.mul((2.0**twos, 0), edges[other])
+            edges[position] = graph.number(number / sympy.Float(2, 30) ** (twos * exponent))
+            return
     count = math.ceil(abs(logarithm) / 690)
-    if 1 < count < 20:
+    if count < 20:
         # As nodes, so that they are applied one after another and never multiplied together.
         piece = abs(number) ** sympy.Rational(1, count)
         scale = sympy.Float(2, 30) ** int(sympy.log(piece, 2))

@@ -5,6 +5,7 @@ no trace of it, so an inner variable can never be confused with an outer one of 
 """
 
 from collections.abc import Sequence
+from numbers import Integral
 
 import sympy
 
@@ -171,7 +172,7 @@ def differentiate(t: Translator, edge: Edge, counts: Sequence[tuple[sympy.Expr, 
 
 
 def require_order(variable: sympy.Basic, count: object) -> None:
-    if not isinstance(count, int | sympy.Integer) or not 0 <= count <= _MOST_ORDER:
+    if not isinstance(count, Integral) or not 0 <= count <= _MOST_ORDER:
         raise InputValueError(
             f"The order of a derivative by {describe(variable)} must be a whole number from 0 to "
             f"{_MOST_ORDER}, not {describe(count)}."
@@ -190,6 +191,7 @@ def _call(t: Translator, node: CallResult) -> Reading:
     graph, call = t.graph, node.call
     if call not in t.calls:
         source, results, _ = call.function.plain if graph.is_plain else call.function.built
+        graph.callees[call.function] = None
         bindings, arrays = {}, {}
         for argument, operand in zip(call.definition.arguments, call.operands, strict=True):
             if argument.array is not None:

@@ -10,6 +10,7 @@ from ..algebra.graph import Edge, Graph
 from ..definition import Argument, Model, Output
 from ..derivatives.result import Result
 from ..errors import InputValueError
+from ..trees import postorder
 from . import arithmetic, binders, functions, matrices  # noqa: F401 (they register their readers)
 from .translate import Translator
 
@@ -49,12 +50,8 @@ def build_model(graph: Graph, model: Model) -> list[Result]:
     t = translator(graph, model.arguments)
     # First, so that the order of the arguments is the order of operands.
     bound = {t.variable(v)[1] for argument in model.arguments for v in argument.variables}
-    for symbol in t.named:
-        if ("variable", (), symbol) in graph.numbers:
-            raise InputValueError(
-                f"{symbol} is read from the length of a data array, so it cannot be an argument "
-                "too. Take it out of the arguments."
-            )
+    # A length that is an argument too has the value that is passed for it.
+    t.named = {n: e for n, e in t.named.items() if ("variable", (), n) not in graph.numbers}
     for target, value in model.steps:
         if ("variable", (), target) in graph.numbers:
             raise InputValueError(f"{target} is used before its step. Put the steps in order.")
@@ -106,6 +103,18 @@ def _refuse(unbound: list[sympy.Expr], model: Model) -> None:
                 f"Two different symbols are named {variable}: the argument is {sympy.srepr(twin)}, "
                 f"but the expression has {sympy.srepr(variable)}. Use one of them in both places."
             )
+    roots = [
+        e
+        for o in model.outputs
+        for e in (o.entries if isinstance(o.entries, tuple) else [o.entries])
+    ]
+    loops = (e for e in postorder(roots) if isinstance(e, sympy.Sum | sympy.Product))
+    if escaped := {limits[0] for loop in loops for limits in loop.limits}.intersection(unbound):
+        raise InputValueError(
+            f"{escaped.pop()} is used outside the Sum that it is the index of. SymPy itself causes "
+            "this for a Piecewise in an inner Sum, by moving its condition outwards. Write that "
+            "Piecewise as a symad.Function, and call it in the Sum."
+        )
     listed = sorted(map(str, unbound))
     text = ", ".join(listed[:10]) + (f" and {len(listed) - 10} more" if len(listed) > 10 else "")
     has_arrays = any(argument.array is not None for argument in model.arguments)

@@ -1,5 +1,6 @@
 """Readers of functions and conditions: the rows of the table, and what can be written in them."""
 
+import math
 from collections.abc import Callable
 from functools import reduce
 from typing import Any
@@ -10,9 +11,11 @@ from sympy.core.function import AppliedUndef
 from sympy.core.relational import Relational
 from sympy.logic import boolalg
 
-from ..algebra import special, stable, table
+from .. import stable
+from ..algebra import special, table
 from ..algebra.graph import FALSE, ONE, TRUE, ZERO, Edge, negate
-from ..algebra.op import OPS, Op
+from ..algebra.op import OPS, Op, Term
+from ..algebra.patterns import terms_of
 from ..errors import InputTypeError, UnsupportedError
 from ..trees import describe, postorder, replace
 from .arithmetic import is_constant
@@ -20,6 +23,13 @@ from .model import is_variable
 from .translate import Condition, Reading, Translator, reader_for, reads
 
 _OPS = {op.sympy: op for op in OPS.values() if isinstance(op.sympy, type) and op.name != "pow"}
+# What each multiplies a natural logarithm by.
+_LOGARITHMS = {
+    table.log: 1,
+    table.log1p: 1,
+    table.log2: 1 / math.log(2),
+    table.log10: 1 / math.log(10),
+}
 # Functions that are another way to write supported ones.
 SYNONYMS: dict[type, Callable[..., sympy.Expr]] = {
     sympy.UnevaluatedExpr: lambda x: x,
@@ -61,8 +71,17 @@ def _function(t: Translator, node: sympy.Expr) -> Reading:
     edges = yield from t.numbers(args)
     if is_constant(t, node, args, edges) and op is not table.cbrt:
         return graph.number(node)
-    if op is table.log and not graph.is_plain:
-        return stable.log(graph, *edges)
+    if op in _LOGARITHMS and not graph.is_plain:
+        (x,) = edges
+        natural = stable.log(
+            graph, graph.add([ONE, *terms_of(graph, x)]) if op is table.log1p else x
+        )
+        scaled, found = graph.mul((_LOGARITHMS[op], 0), natural), graph.nodes[natural[1]][0]
+        if _LOGARITHMS[op] == 1 or found not in ("log", "log1p"):
+            return scaled
+        if found == "log1p":  # only near one, so that log2(1 + 7) stays exactly 3
+            is_near = table.absolute(Term(graph, x) - 1) < 0.25
+            return graph.select(is_near.edge, scaled, graph.apply(op, x))
     return graph.apply(op, *edges)
 
 
@@ -84,6 +103,14 @@ def _unknown(t: Translator, node: sympy.Basic) -> Reading:
         raise InputTypeError(
             f"{describe(node)} is a {type(node).__name__}, not a scalar expression."
         )
+    # A formula for reading keeps SymPy's own functions, rather than a long rewriting of them.
+    if (
+        t.is_open
+        and isinstance(node, sympy.Function)
+        and type(node).__module__.startswith("sympy.f")
+        and type(node).fdiff is not sympy.Function.fdiff
+    ):
+        return (yield from _opaque(t, node))
     hidden = {
         sympy.Dummy(real=True if arg.is_real is not False else None): arg
         for arg in node.args
@@ -121,9 +148,10 @@ def _rewritings(node: sympy.Expr) -> Reading:
 def _opaque(t: Translator, node: sympy.Expr) -> Reading:
     """Keep a node as SymPy has it, as a template in its operands."""
     if isinstance(node, sympy.Function) and all(isinstance(a, sympy.Expr) for a in node.args):
-        operands = list(node.args)
+        operands = [arg for arg in node.args if not arg.is_Integer]  # those may be orders
         slots = template_slots(len(operands))
-        template = node.func(*slots)
+        unused = iter(slots)
+        template = node.func(*(arg if arg.is_Integer else next(unused) for arg in node.args))
     else:
         operands = sorted(node.free_symbols, key=sympy.default_sort_key)
         slots, template = tuple(operands), node

@@ -91,6 +91,7 @@ def curve_fit(
     ydata: Any,
     p0: Any = None,
     sigma: Any = None,
+    absolute_sigma: bool = False,
     *,
     args: Any = (),
     **options: Any,
@@ -138,5 +139,7 @@ def curve_fit(
         names = (Parameter(f"p{k}", Parameter.POSITIONAL_ONLY) for k in range(len(start) + 1))
         vars(model)["__signature__"] = Signature(list(names))
     numbers, p0 = marks + np.arange(observed.size), None if p0 is None else start
-    fit = scipy().optimize.curve_fit(model, numbers, observed, p0, sigma, jac=slopes, **options)
+    fit = scipy().optimize.curve_fit(
+        model, numbers, observed, p0, sigma, absolute_sigma, jac=slopes, **options
+    )
     return problem.unpack(fit[0]), *fit[1:]

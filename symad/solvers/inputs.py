@@ -57,6 +57,18 @@ def require_real_scalar(f: Function, what: str) -> None:
 def refuse_jac(options: dict[str, Any]) -> None:
     if "jac" in options:
         raise InputTypeError("`jac` is worked out from the Function. Leave it out.")
+    if "col_deriv" in options or "col_deriv" in (options.get("options") or ()):
+        raise InputTypeError("symad lays the Jacobian out itself. Leave `col_deriv` out.")
+    if "kwargs" in options:
+        raise InputTypeError("`kwargs` is not supported. Give those values in `args`, in order.")
+
+
+def require_same_order(unknowns: list, others: list, what: str) -> None:
+    if unknowns != others and set(unknowns) == set(others):
+        raise InputValueError(
+            f"{what} has the same variables in another order: {others}, not {unknowns}. "
+            "List them in one order."
+        )
 
 
 def converted(argument: Argument, value: Any) -> np.ndarray:

@@ -9,7 +9,15 @@ import numpy as np
 from ..codegen import foreign
 from ..errors import InputValueError, UnsupportedError
 from ..function import Function
-from .inputs import kept, read_args, refuse_jac, require_function, require_real_scalar, scipy
+from .inputs import (
+    kept,
+    read_args,
+    refuse_jac,
+    require_function,
+    require_real_scalar,
+    require_same_order,
+    scipy,
+)
 from .problem import Problem
 
 
@@ -47,7 +55,9 @@ def solve_ivp(
     elif integrate.LSODA in lineage and options.get("lband") is options.get("uband") is None:
         options["jac"] = problem.jacobian(False)
     if events := options.get("events"):
-        options["events"] = [_event(e, args) for e in ([events] if callable(events) else events)]
+        options["events"] = [
+            _event(e, args, problem) for e in ([events] if callable(events) else events)
+        ]
     # With `args=None`, SciPy puts no wrapper of its own around the native call.
     return integrate.solve_ivp(problem.function, t_span, y0, method, args=args or None, **options)
 
@@ -69,12 +79,14 @@ def _require_rates(f: Function, y0: np.ndarray) -> None:
         )
 
 
-def _event(event: Callable, args: tuple) -> Callable:
+def _event(event: Callable, args: tuple, rates: Problem) -> Callable:
     if not isinstance(event, Function):
         return event
     read_args(event, args, first=1)
     require_real_scalar(event, "An event")
-    gathered = Problem.of(event, args, "scalar", first=1, is_real=False).function
+    problem = Problem.of(event, args, "scalar", first=1, is_real=False)
+    require_same_order(rates.variables, problem.variables, "An event")
+    gathered = problem.function
     for trait in ("terminal", "direction"):
         setattr(gathered, trait, getattr(event, trait, 0))
     return gathered
@@ -114,7 +126,8 @@ def _integrand(f: Function, args: Any, axes: int) -> tuple[Any, tuple]:
             "integration first, and give the others in `args`."
         )
     if f.caller.data_ports or f.results[0].is_complex:
-        return f, args
+        gathered = Problem.of(f, args, "scalar", is_real=False).function
+        return lambda *point: gathered(point, *args), ()
     doubles = (number for array in args for number in array.ravel().view(float).tolist())
     return LowLevelCallable(f), tuple(doubles)
 
@@ -130,6 +143,9 @@ def quad(f: Function, a: float, b: float, args: Any = (), **options: Any) -> tup
     """
     integrand, args = _integrand(f, args, 1)
     options["complex_func"] = f.results[0].is_complex
+    if options["complex_func"] and b < a:  # SciPy loses the sign here
+        value, *rest = scipy().integrate.quad(integrand, b, a, args, **options)
+        return -value, *rest
     return scipy().integrate.quad(integrand, a, b, args, **options)
 
 

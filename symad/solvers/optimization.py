@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import InputValueError
 from ..function import Function
-from .inputs import read_args, refuse_jac, require_real_scalar, scipy
+from .inputs import read_args, refuse_jac, require_real_scalar, require_same_order, scipy
 from .problem import Problem
 
 _WITHOUT_GRADIENT = {"nelder-mead", "powell", "cobyla", "cobyqa"}
@@ -43,8 +44,12 @@ def minimize(
             options["hess"] = problem.hessian(sparse and name == "trust-constr")
         elif name in _WITH_PRODUCTS:
             options["hessp"] = problem.hessian_product
-    if name != "trust-constr" and (given := options.get("constraints")):
-        listed = given if isinstance(given, list | tuple) else [given]
+    given = options.get("constraints") or []
+    listed = given if isinstance(given, list | tuple) else [given]
+    for owner in (getattr(getattr(c, "fun", None), "__self__", None) for c in listed):
+        if isinstance(owner, _Constraint):
+            require_same_order(problem.variables, owner.problem.variables, "A constraint")
+    if name != "trust-constr" and listed:
         options["constraints"] = [_without_hessian(constraint) for constraint in listed]
     if name in _WITHOUT_GRADIENT:
         fun = problem.function
@@ -114,4 +119,10 @@ def root(f: Function, x0: Any, args: Any = (), method: str = "hybr", **options: 
     if method.lower() in _ROOTS_WITH_JACOBIAN:
         options["jac"] = problem.jacobian(False)
     x0 = problem.pack(x0, "x0")
+    (equations,) = problem.function(x0, *args).shape
+    if equations < len(x0) or (equations > len(x0) and method.lower() != "lm"):
+        raise InputValueError(
+            f"There are {equations} equations in {len(x0)} unknowns. Give one for each, "
+            "or use least_squares."
+        )
     return problem.finish(scipy().optimize.root(problem.function, x0, args, method, **options))

@@ -1,0 +1,45 @@
+"""See an edge as a list of terms or of factors."""
+
+from collections.abc import Sequence
+
+from .graph import Edge, Graph
+
+Power = tuple[Edge, int]
+_MOST_FACTORS = 32
+
+
+def terms_of(graph: Graph, x: Edge) -> list[Edge]:
+    op, args, _ = graph.nodes[x[1]]
+    return [(x[0] * c, n) for c, n in args] if op == "add" else [x]
+
+
+def factors_of(graph: Graph, x: Edge) -> list[Power]:
+    """Return the factors of a tree of products, as far as the first few. Numbers stand apart."""
+    found: list[Power] = []
+    pending = [(x, 1)]
+    for (c, n), exponent in pending:
+        op, args, exponents = graph.nodes[n]
+        if c != 1:
+            found.append(((c, 0), exponent))
+        if op == "mul" and len(pending) < _MOST_FACTORS:
+            pending += [(arg, exponent * e) for arg, e in zip(args, exponents, strict=True)]
+        elif n:
+            found.append(((1, n), exponent))
+    return found
+
+
+def multiply(graph: Graph, powers: Sequence[Power]) -> Edge:
+    return graph.product([factor for factor, _ in powers], [exponent for _, exponent in powers])
+
+
+def without(powers: Sequence[Power], removed: Sequence[Power]) -> list[Power] | None:
+    """Return the powers divided by others, or None unless each of those is among them."""
+    left = list(powers)
+    for (_, wanted), count in removed:
+        if wanted:
+            matches = (k for k, ((_, n), e) in enumerate(left) if n == wanted and e / count >= 1)
+            if (k := next(matches, None)) is None:
+                return None
+            (c, n), exponent = left[k]
+            left[k : k + 1] = [((1, n), exponent - count), ((c, 0), exponent)]
+    return left + [(number, -count) for number, count in removed if not number[1]]

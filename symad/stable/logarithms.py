@@ -1,0 +1,79 @@
+"""Logarithms of what overflows, underflows or lies near one."""
+
+import math
+from functools import partial, reduce
+
+from ..algebra import special, table
+from ..algebra.graph import ONE, ZERO, Edge, Graph
+from ..algebra.op import Term, where
+from ..algebra.patterns import factors_of, multiply, terms_of
+from .exponentials import exponent_of, pure_exponents, shift_for, shifted
+
+# Up to this many exponentials are added in pairs, whose second derivatives do not cancel.
+_MOST_PAIRED = 4
+
+
+def log(graph: Graph, x: Edge) -> Edge:
+    """Return log(x), as log1p, softplus, log-sum-exp, log-cosh and so on where it is one."""
+    if graph.nodes[x[1]][0] in ("add", "sum"):
+        return _of_sum(graph, x)
+    if x[1] in graph.complex:
+        return graph.apply(table.log, x)
+    rest, logs = [], []
+    for factor, count in factors_of(graph, x):
+        sign, size = _take_apart(Term(graph, factor))
+        rest.append((sign.edge, count))
+        logs.append((size * count).edge)
+    if all(part == ZERO for part in logs):
+        return graph.apply(table.log, x)
+    return graph.add([graph.apply(table.log, multiply(graph, rest)), *logs])
+
+
+def _take_apart(factor: Term) -> tuple[Term, Term]:
+    """Return (s, l) with `factor = s*exp(l)`, where s is of ordinary size."""
+    graph, one = factor.graph, factor.like(1)
+    if (exponent := exponent_of(graph, factor.edge[1])) is not None:
+        return one, Term(graph, exponent)
+    op = graph.nodes[factor.edge[1]][0]
+    u = next(iter(factor.operands_if(op)), one)
+    if op in ("cosh", "sech"):
+        return one, table.logcosh(u) * (1 if op == "cosh" else -1)
+    if op == "logistic":
+        return one, -table.softplus(-u)
+    if op in ("expm1", "bose"):
+        return table.sign(u), table.log_expm1(u) * (1 if op == "expm1" else -1)
+    if op == "sinh":
+        return table.sign(u), table.log_expm1(2 * u) - u - math.log(2)
+    if op == "gamma":
+        return where(u > 100, 1, factor), where(u > 100, special.loggamma(u))
+    return factor, factor.like(0)
+
+
+def _of_sum(graph: Graph, x: Edge) -> Edge:
+    pure = pure_exponents(graph, x)
+    if pure and pure[0] > 0 and len(pure[1]) <= _MOST_PAIRED:
+        scale, (first, *others) = pure
+        rest = reduce(partial(graph.apply, table.add_logs), others)
+        whole = (
+            graph.apply(table.softplus, rest)
+            if first == ZERO
+            else graph.apply(table.add_logs, first, rest)
+        )
+        return graph.add([(math.log(scale), 0), whole])
+    first, *others = terms_of(graph, x)
+    rest, shift = graph.add(others), shift_for(graph, x)
+    if shift is None:
+        return graph.apply(table.log1p, rest) if first == ONE else graph.apply(table.log, x)
+    extreme = graph.add([shift, graph.apply(table.log, shifted(graph, x, shift))])
+    if first != ONE:
+        return extreme
+    usual = graph.apply(table.log1p, shifted(graph, rest, shift))
+    return graph.select(graph.compare("equal", shift, ZERO), usual, extreme)
+
+
+def power(graph: Graph, base: Edge, exponent: Edge) -> Edge:
+    """Return a power. `(1 + exp(u))**-p` stays finite where exp(u) overflows."""
+    pure = pure_exponents(graph, base) if exponent[1] or exponent[0] < 0 else None
+    if pure and pure[0] > 0:
+        return graph.apply(table.exp, graph.mul(exponent, log(graph, base)))
+    return graph.power(base, exponent)
