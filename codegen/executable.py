@@ -11,6 +11,7 @@ from .builder import Module
 from .functions import FUNCTIONS
 from .kernels import batch_kernel, point_kernel
 from .machine import LOCK, Code, Target, host
+from .ordering import is_mostly_serial
 from .program import Program
 from .runtime import interpreter
 from .runtime.entry import make_entry
@@ -24,6 +25,7 @@ _LOOP = 100_000
 # Compile once this share of what it costs has been spent: a function that is called a few
 # thousand times is usually about to be called far more often.
 _PATIENCE = 0.05
+_MOST_INTERLEAVED = 400
 _NEVER = 1 << 62
 _DTYPES = np.dtype(float), np.dtype(complex)
 
@@ -83,7 +85,9 @@ class Executable:
 
     @property
     def batch_width(self) -> int:
-        return self.target.width
+        """Two vectors at a time hide the latency of a chain of routines, if registers allow."""
+        is_small = self.target.width == 8 and len(self.program.code) <= _MOST_INTERLEAVED
+        return self.target.width * (2 if is_small and is_mostly_serial(self.program) else 1)
 
     def point_module(self) -> Module:
         module = self.target.module()

@@ -24,6 +24,8 @@ from .schedule import Loop, Pack, Step, defines, reads, schedule
 
 _PART_SIZE = 1500
 _ROUTINE_SIZE = 25
+# The hardware follows only a few streams through memory. With more, each row is fetched ahead.
+_MOST_STREAMS, _AHEAD, _CACHE_LINE = 12, 192, 64
 
 
 def _zeros(program: Program) -> tuple[list[int], list[Store]]:
@@ -146,6 +148,14 @@ def point_kernel(module: Module, program: Program, width: int, arrays: dict) -> 
 def batch_kernel(module: Module, program: Program, width: int, layouts: Sequence[int]) -> None:
     """Define `batch`, for arguments that are each UNIFORM, PACKED or STRIDED across the points."""
     first_result = len(program.arguments)
+    rows_read = sum(op == "input" and layouts[port[0]] == PACKED for op, *port in program.code)
+
+    def fetch_ahead(address: Value, size: int, *, to_write: bool) -> None:
+        b = address.builder
+        if rows_read + len(program.stores) > _MOST_STREAMS:
+            hints = [b.value(hint, "i32") for hint in (to_write, 3, 1)]
+            for offset in range(_AHEAD, _AHEAD + size, _CACHE_LINE):
+                b.statement(b.declare("llvm.prefetch.p0", "void", [address.at(offset, "i8"), *hints]))
 
     def read(frame: Value, point: Value, port: int, offset: int) -> Value:
         rows, is_complex = Rows(frame, port), program.arguments[port].is_complex
@@ -154,6 +164,7 @@ def batch_kernel(module: Module, program: Program, width: int, layouts: Sequence
         if layouts[port] == UNIFORM:
             return row.at(part).load(DOUBLE)
         if layouts[port] == PACKED and not is_complex:
+            fetch_ahead(row.at(point), 8 * width, to_write=False)
             return row.at(point).load(DOUBLE, width)
         if layouts[port] == PACKED and width > 1:
             pairs = row.at(2 * point).load(DOUBLE, 2 * width)
@@ -171,6 +182,7 @@ def batch_kernel(module: Module, program: Program, width: int, layouts: Sequence
             real = real.shuffle(imaginary[0], [k // 2 + k % 2 * width for k in range(2 * width)])
         elif imaginary:
             address.at(1).store(imaginary[0])
+        fetch_ahead(address, 8 * real.width, to_write=True)
         address.store(real)
 
     kernel = _Kernel(Unit(module, program, width), read, write)
@@ -183,13 +195,24 @@ def batch_kernel(module: Module, program: Program, width: int, layouts: Sequence
     kernel.emit_in_parts(e, (frame, start, memory), once, needed)
     for register in needed:
         e[register]  # read once, ahead of the loop
-    with b.loop(start, stop, width) as points:
-        # The last vector overlaps the one before it, and writes the same bits there again.
+    with b.loop(start - _skew(program, frame, start, stop), stop, width) as points:
+        # The first and last vectors overlap their neighbours, and write the same bits there again.
         point = select(points.index > stop - width, stop - width, points.index)
+        point = select(point < start, start, point)
         e.read_input = partial(read, frame, point)
         kernel.emit_in_parts(e, (frame, point, memory), [*each, *zeros])
     b.finish(0)
     kernel.workspace.provide(b, "batch")
+
+
+def _skew(program: Program, frame: Value, start: Value, stop: Value) -> Value | int:
+    """Return how many points to step back so that stores to the largest result are aligned."""
+    if not program.results:
+        return 0
+    k, port = max(enumerate(program.results), key=lambda item: math.prod(item[1].shape))
+    size = 8 * (1 + port.is_complex)
+    address = Rows(frame, len(program.arguments) + k).row(0).cast("ptrtoint", INT) + start * size
+    return select(stop - start < 128, 0, (address & (_CACHE_LINE - 1)) / size)
 
 
 def _hoist(

@@ -50,6 +50,17 @@ def _pressure(order: list[int], needs: dict[int, set[int]]) -> int:
     return total
 
 
+def is_mostly_serial(program: Program) -> bool:
+    """Return whether a program's routines mostly wait for one another, leaving the CPU idle."""
+    depths: list[int] = []
+    count = 0
+    for instruction in program.code:
+        is_routine = instruction[0] in FUNCTIONS
+        count += is_routine
+        depths.append(max([0, *map(depths.__getitem__, operands(instruction))]) + is_routine)
+    return 0 < count <= 4 * max(depths)
+
+
 def in_packs(program: Program, registers: Sequence[int], width: int) -> list[list[int]]:
     """Return an order in groups. A group's calls of one routine can share a vector."""
     code = program.code

@@ -42,8 +42,21 @@ def close(a: np.ndarray, b: np.ndarray, rtol: float, scale: np.ndarray | float =
     return abs(a - b) <= rtol * np.maximum(abs(b), scale) + 1e-290
 
 
-def faults(seed: int, *, compiles: bool = True) -> tuple[int, list[str]]:
-    """Return how many entries were judged for one expression, and what was wrong."""
+def meets_infinity(expr: sp.Expr, point: list) -> bool:
+    """Return whether the branches taken hold an extreme value or slope: NaN is then allowed."""
+    values, pending = dict(zip(SYMBOLS, point, strict=True)), [expr]
+    for part in pending:
+        if isinstance(part, sp.Piecewise):
+            pending.append(next(e for e, holds in part.args if dual.evaluate(holds, values)))
+        elif any(0 < abs(v) < 1e-150 or not abs(v) < 1e150 for v in by_duals(part, point, 0)[:4]):
+            return True
+        else:
+            pending += part.args
+    return False
+
+
+def faults(seed: int, *, compiles: bool = True) -> tuple[int, int, list[str]]:
+    """Return how many entries were judged, how many points gave NaN at a limit, and faults."""
     rng = random.Random(seed)
     expr = expression(rng, SYMBOLS, rng.randint(1, 4), SMOOTH + PARTIAL + KINKED, branches=True)
     direction = rng.randrange(3)
@@ -57,7 +70,7 @@ def faults(seed: int, *, compiles: bool = True) -> tuple[int, list[str]]:
     def flat(results: tuple) -> np.ndarray:
         return np.concatenate([np.asarray(results[0])[None], results[1], results[2][direction]])
 
-    found, judged = [], 0
+    found, judged, limits = [], 0, 0
     cold = np.array([flat(g(point)) for point in points])
     if compiles:
         hot = np.array([flat(g.compile()(point)) for point in points])
@@ -81,27 +94,29 @@ def faults(seed: int, *, compiles: bool = True) -> tuple[int, list[str]]:
             by_duals(expr, [v * (1 + 3e-16 * k) for k, v in enumerate(point, 1)], direction), float
         )
         is_fair = close(plain, truth, 1e-11) & close(nearby, truth, 1e-9) & np.isfinite(truth)
-        # A sum of terms may cancel to a rounding error of their size.
-        scale = 1e-6 * np.nanmax(abs(np.where(np.isfinite(truth), truth, 0)), initial=1)
-        wrong = is_fair & is_fair[0] & ~close(got, truth, 1e-6, scale / 10)
-        # At an isolated point of the domain, such as log(0)**-0.5, NaN is as good as any value.
-        sides = ([v + step * (abs(v) + 1e-40) for v in point] for step in (1e-9, -1e-9))
-        if wrong.any() and any(np.isfinite(by_duals(expr, side, direction)[0]) for side in sides):
+        # Terms of the size of value/x may cancel, and leave their rounding error.
+        per = 1 / np.where(point, np.abs(point), 1)
+        sizes = (abs(truth[0]) + 1) * np.concatenate([[0], per, per * per[direction]])
+        scale = 1e-7 * (sizes + np.nanmax(abs(np.where(np.isfinite(truth), truth, 0)), initial=1))
+        wrong = is_fair & is_fair[0] & ~close(got, truth, 1e-6, scale)
+        if wrong.any() and not np.isfinite(got[wrong]).any() and meets_infinity(expr, point):
+            limits += 1
+        elif wrong.any():
             found.append(
                 f"seed {seed}: {expr} at {point}, entries {np.flatnonzero(wrong)}: "
                 f"{got[wrong]}, not {truth[wrong]}"
             )
-    return judged, found
+    return judged, limits, found
 
 
 def main(count: int, first: int = 0) -> int:
     warnings.simplefilter("ignore", RuntimeWarning)
-    judged = failed = 0
+    judged = limits = failed = 0
     for seed in range(first, first + count):
-        entries, found = faults(seed, compiles=seed % 10 == 0)
-        judged, failed = judged + entries, failed + bool(found)
+        entries, undecided, found = faults(seed, compiles=seed % 10 == 0)
+        judged, limits, failed = judged + entries, limits + undecided, failed + bool(found)
         print(*found, sep="\n", end="\n" * bool(found), flush=True)
-    print(f"{count} expressions, {judged} entries, {failed} expressions with faults")
+    print(f"{count} expressions, {judged} entries, {limits} NaN at a limit, {failed} with faults")
     return int(failed > 0)
 
 

@@ -92,6 +92,11 @@ SLOPES = [
     (x**200 / sp.factorial(200), (100, 0), [100**199 / math.factorial(199), 0]),
     (log(sp.gamma(x)), (1e9, 0), [math.log(1e9) - 5e-10, 0]),
     (sqrt(1 + x**2), (1e200, 0), [1, 0]),
+    (exp(x) / exp(y), (800, 799), [E(1), -E(1)]),
+    (y / (1 + exp(x)) ** sp.Rational(3, 2), (800, 1), [0, 0]),
+    (log(exp(x) / (exp(x) + exp(y) + 1)), (-800, 800), [1, -1]),
+    (log((1 + sp.erf(x)) / 2), (-10, 0), [2 * E(-100) / math.sqrt(math.pi) / math.erfc(10), 0]),
+    (x ** (10**400) + y, (0.5, 0), [0, 1]),
 ]
 
 
@@ -141,6 +146,10 @@ def test_curvature(expr, point, expected):
 )
 def test_value(expr, point, expected):
     assert symad.Function([x, y], expr)(*point) == pytest.approx(expected, rel=1e-13, abs=0)
+
+
+def test_a_slope_that_is_merely_zero_is_still_differentiated():
+    assert symad.Function([x, y], sp.tanh(x / y)).diff(x, 3)(0, 1) == -2
 
 
 def test_zero_times_infinity_is_not_guessed():

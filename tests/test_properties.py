@@ -48,8 +48,8 @@ def test_kernel_closed_form_duals_and_mpmath_agree(seed):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_a_short_run_of_the_fuzzer():
     outcomes = [fuzz.faults(seed, compiles=seed % 5 == 0) for seed in range(150)]
-    assert [fault for _, found in outcomes for fault in found] == []
-    assert sum(judged for judged, _ in outcomes) > 1500
+    assert [fault for _, _, found in outcomes for fault in found] == []
+    assert sum(judged for judged, _, _ in outcomes) > 1500
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -120,6 +120,8 @@ class KernelGraph(Graph):
         c, n = base
         if exponent in (0, 1):
             return base if exponent else ONE
+        if abs(exponent) > 2**1000:  # beyond doubles, only its sign and parity matter
+            exponent = (2**1000 + exponent % 2) * (1 if exponent > 0 else -1)
         is_tame = c != 0 and abs(exponent) < 2000 and abs(exponent * math.log2(abs(c))) < 900
         if not n and is_tame:
             return c**exponent, 0

@@ -71,8 +71,10 @@ share = define("share", None, lambda y, k, c, a, b, d: (
 # Exponentials and logarithms
 
 
-def _tail(slope: Term, x: Term, *, beats_poles: bool = True) -> tuple:
-    """Where a slope has underflowed, as that of exp(-exp(u)) does, it outruns x's infinite one."""
+def _tail(decay: Term, x: Term, times: Any = 1, *, beats_poles: bool = True) -> tuple:
+    """Return the partial `decay*times`. Where `decay` has underflowed, it outruns an infinite
+    slope of x, as in exp(-exp(u))."""
+    slope = decay * times
     graph = x.graph
     if graph.is_plain or x.is_complex:
         return (slope,)
@@ -84,14 +86,14 @@ def _tail(slope: Term, x: Term, *, beats_poles: bool = True) -> tuple:
         layer = [n for op, args, _ in nodes if op in ("add", "mul") for _, n in args]
     is_steep = found & {"exp", "expm1", "cosh", "sinh", *["pole", "pow"] * beats_poles}
     # exp(log(u)/a) is only a power of u.
-    return (where(~slope.equals(0), slope) if is_steep and "log" not in found else slope,)
+    return (where(~decay.equals(0), slope) if is_steep and "log" not in found else slope,)
 
 
 exp = define("exp", sp.exp, _tail, [-30.0, 0.7, 700.0])
 exp2 = define("exp2", c99.exp2, lambda y, x: (y * LN2,), [-30.0, 0.7])
 expm1 = define("expm1", c99.expm1, lambda y, x: _tail(exp(x), x), [-45.0, 1e-12])
 # w*exp(u), which is 0 where w is, even if exp(u) overflows.
-weighted_exp = define("weighted_exp", None, lambda y, w, u: (exp(u), *_tail(y, u)), [(0.3, 2.0)],
+weighted_exp = define("weighted_exp", None, lambda y, w, u: (exp(u), y), [(0.3, 2.0)],
                       plain=lambda w, u: w * exp(u))
 # log(Abs(exp(x) - 1))
 log_expm1 = define("log_expm1", None, lambda y, x: _tail(-bose(-x), x), [-40.0, 1e-9, 800.0],
@@ -102,7 +104,7 @@ log10 = define("log10", c99.log10, lambda y, x: (1 / x / LN10,), [0.7], **CUT)
 log1p = define("log1p", c99.log1p, lambda y, x: (1 / (1 + x),), [1e-12, -0.5], **CUT)
 logistic = define("logistic", None, lambda y, x: _tail(logistic_slope(x), x), [-40.0, 0.3, 40.0],
                   plain=lambda x: 1 / (1 + exp(-x)))
-logistic_slope = define("logistic_slope", None, lambda y, x: _tail(-y * tanh(x / 2), x),
+logistic_slope = define("logistic_slope", None, lambda y, x: _tail(y, x, -tanh(x / 2)),
                         [1e-9, 40.0], plain=lambda x: exp(-x) / (1 + exp(-x)) ** 2, **EVEN)
 softplus = define("softplus", None, lambda y, x: _tail(logistic(x), x), [-40.0, 0.3, 800.0],
                   plain=lambda x: log(1 + exp(x)))
@@ -220,7 +222,7 @@ sinh = define("sinh", sp.sinh, lambda y, x: (cosh(x),), [1e-9, 30.0], **ODD)
 cosh = define("cosh", sp.cosh, lambda y, x: (sinh(x),), [1e-9, 30.0], **EVEN)
 # 1 - y*y would be cheaper, but has cancelled to zero by x = 20.
 tanh = define("tanh", sp.tanh, lambda y, x: _tail(sech2(x), x), [0.3, 20.0], **ODD)
-sech2 = define("sech2", None, lambda y, x: _tail(-2 * y * tanh(x), x), [0.3, 20.0],
+sech2 = define("sech2", None, lambda y, x: _tail(y, x, -2 * tanh(x)), [0.3, 20.0],
                plain=lambda x: sech(x) ** 2, **EVEN)
 coth = define("coth", sp.coth, lambda y, x: (-csch(x) ** 2,), [0.3, 20.0], **ODD)
 sech = define("sech", sp.sech, lambda y, x: (-y * tanh(x),), [0.3, 20.0], **EVEN)

@@ -49,9 +49,9 @@ def piecewise(pairs: Sequence[tuple[sympy.Expr, Any]]) -> sympy.Piecewise:
     return sympy.Basic.__new__(sympy.Piecewise, *made)
 
 
-def reduction(kind: type, body: sympy.Expr, limits: Sequence[sympy.Expr]) -> sympy.Expr:
+def reduction(kind: Any, body: sympy.Expr, limits: Sequence[sympy.Expr]) -> sympy.Expr:
     """SymPy would move a Piecewise out of an inner Sum, though it depends on that one's index."""
-    inner = body.args if type(body) is kind else (body,)
+    inner = body.args if body.func is kind else (body,)
     made = sympy.Expr.__new__(kind, *inner, sympy.Tuple(*limits))
     made.is_commutative = True
     return made

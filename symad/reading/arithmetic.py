@@ -111,7 +111,7 @@ def _product(t: Translator, node: sympy.Expr, factors: Sequence[sympy.Expr]) -> 
             _rescale(t, bases[position], position, edges, exponents)
             break
     for position, power in roots.items():
-        edges[position] = stable.power(graph, edges[position], (power, 0))
+        edges[position] = stable.power(graph, edges[position], (power, 0), is_divisor=True)
     # Before a step, the product is zero even if another factor has overflowed.
     conditions = []
     for position, base in enumerate(bases if graph.gates else ()):

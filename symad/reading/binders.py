@@ -172,7 +172,7 @@ def differentiate(t: Translator, edge: Edge, counts: Sequence[tuple[sympy.Expr, 
 
 
 def require_order(variable: sympy.Basic, count: object) -> None:
-    if not isinstance(count, Integral) or not 0 <= count <= _MOST_ORDER:
+    if not isinstance(count, Integral) or not 0 <= int(count) <= _MOST_ORDER:
         raise InputValueError(
             f"The order of a derivative by {describe(variable)} must be a whole number from 0 to "
             f"{_MOST_ORDER}, not {describe(count)}."

@@ -4,7 +4,7 @@ import math
 from functools import partial, reduce
 
 from ..algebra import special, table
-from ..algebra.graph import ONE, ZERO, Edge, Graph
+from ..algebra.graph import ONE, ZERO, Edge, Graph, negate
 from ..algebra.op import Term, where
 from ..algebra.patterns import factors_of, multiply, terms_of
 from .exponentials import exponent_of, pure_exponents, shift_for, shifted
@@ -44,6 +44,8 @@ def _take_apart(factor: Term) -> tuple[Term, Term]:
         return table.sign(u), table.log_expm1(u) * (1 if op == "expm1" else -1)
     if op == "sinh":
         return table.sign(u), table.log_expm1(2 * u) - u - math.log(2)
+    if op == "share" and (parts := factor.operands_if(op))[2].operands_if("exp"):
+        return parts[0] / parts[4], parts[2].operands_if("exp")[0]
     if op == "gamma":
         return where(u > 100, 1, factor), where(u > 100, special.loggamma(u))
     return factor, factor.like(0)
@@ -61,6 +63,12 @@ def _of_sum(graph: Graph, x: Edge) -> Edge:
         )
         return graph.add([(math.log(scale), 0), whole])
     first, *others = terms_of(graph, x)
+    op, args, _ = graph.nodes[others[0][1]] if len(others) == 1 else ("", (), None)
+    if op == "erf" and not first[1] and abs(others[0][0]) == first[0]:  # a normal distribution's tail
+        tail = graph.apply(special.erfc, negate(args[0]) if others[0][0] > 0 else args[0])
+        is_small = graph.compare("less", tail, (0.5, 0))
+        logs = graph.apply(table.log, tail), graph.apply(table.log1p, (others[0][0] / first[0], others[0][1]))
+        return graph.add([(math.log(first[0]), 0), graph.select(is_small, *logs)])
     rest, shift = graph.add(others), shift_for(graph, x)
     if shift is None:
         return graph.apply(table.log1p, rest) if first == ONE else graph.apply(table.log, x)
@@ -71,9 +79,9 @@ def _of_sum(graph: Graph, x: Edge) -> Edge:
     return graph.select(graph.compare("equal", shift, ZERO), usual, extreme)
 
 
-def power(graph: Graph, base: Edge, exponent: Edge) -> Edge:
+def power(graph: Graph, base: Edge, exponent: Edge, *, is_divisor: bool = False) -> Edge:
     """Return a power. `(1 + exp(u))**-p` stays finite where exp(u) overflows."""
-    pure = pure_exponents(graph, base) if exponent[1] or exponent[0] < 0 else None
+    pure = pure_exponents(graph, base) if exponent[1] or exponent[0] < 0 or is_divisor else None
     if pure and pure[0] > 0:
         return graph.apply(table.exp, graph.mul(exponent, log(graph, base)))
     return graph.power(base, exponent)

@@ -17,6 +17,8 @@ _MOST_SHARING = 4
 def product(graph: Graph, factors: Sequence[Edge], exponents: Sequence[int]) -> Edge:
     if len(factors) > 1 and not graph.ops.isdisjoint(("pow", "hypot")):
         factors = [_flat_at_origin(graph, factor, factors, exponents) for factor in factors]
+    if "exp" in graph.ops:
+        factors, exponents = _with_one_exponential(graph, factors, exponents)
     if min(exponents) >= 0 or (graph.complex and graph.any_complex(factors)):
         return graph.product(factors, exponents)
     powers = list(zip(factors, exponents, strict=True))
@@ -29,6 +31,19 @@ def product(graph: Graph, factors: Sequence[Edge], exponents: Sequence[int]) -> 
                     powers = better
                     break
     return multiply(graph, powers)
+
+
+def _with_one_exponential(
+    graph: Graph, factors: Sequence[Edge], exponents: Sequence[int]
+) -> tuple[Sequence[Edge], Sequence[int]]:
+    """exp(a)/exp(b) can be an ordinary number where neither of them is."""
+    powers = [p for p in zip(factors, exponents, strict=True) if graph.nodes[p[0][1]][0] == "exp"]
+    if not powers or (len(powers) == 1 and powers[0][1] > 0):
+        return factors, exponents
+    numbers, inside = split(graph, powers)
+    others = [p for p in zip(factors, exponents, strict=True) if p not in powers]
+    merged = [*others, *numbers, (graph.apply(table.exp, inside), 1)]
+    return [factor for factor, _ in merged], [exponent for _, exponent in merged]
 
 
 def _flat_at_origin(
