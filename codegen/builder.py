@@ -136,6 +136,12 @@ class Value:
             return self.builder.pure(text + ", !invariant.load !{}", kind, width)
         return self.builder.effect(text, kind, width)
 
+    def prefetch(self, *, to_write: bool = False) -> None:
+        """Start to bring this address into the cache. It need not be valid."""
+        b = self.builder
+        hints = [b.value(hint, "i32") for hint in (to_write, 3, 1)]
+        b.statement(b.declare("llvm.prefetch.p0", "void", [self, *hints]))
+
     def store(self, value: Operand) -> None:
         stored = self.builder.value(value, DOUBLE if isinstance(value, float) else INT)
         self.builder.statement(f"store {stored}, {self}, align 1")
@@ -237,6 +243,10 @@ class Builder:
         else:
             name = ("true" if number else "false") if kind == BOOL else str(int(number))
         return Value(self, name, kind).splat(width)
+
+    def lane_numbers(self, width: int) -> Value:
+        listed = ", ".join(f"i64 {lane}" for lane in range(width))
+        return Value(self, f"<{listed}>", INT, width) if width > 1 else self.value(0, INT)
 
     def align(self, *operands: Operand) -> list[Value]:
         """Return the operands as values of one kind and one width."""

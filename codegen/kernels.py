@@ -22,8 +22,8 @@ from .runtime import system
 from .runtime.layout import PACKED, UNIFORM, Rows
 from .schedule import Loop, Pack, Step, defines, reads, schedule
 
-_PART_SIZE = 1500
-_ROUTINE_SIZE = 25
+# In instructions. Small parts compile several times sooner than large ones, and run no slower.
+_MOST_WHOLE, _PART_SIZE, _ROUTINE_SIZE = 1500, 250, 8
 # The hardware follows only a few streams through memory. With more, each row is fetched ahead.
 _MOST_STREAMS, _AHEAD, _CACHE_LINE = 12, 192, 64
 
@@ -47,13 +47,12 @@ def _cut(unit: Unit, steps: Sequence[Step]) -> list[list[Step]]:
     parts: list[list[Step]] = [[]]
     size = 0
     for step in steps:
-        if size > _PART_SIZE:
+        if size > _PART_SIZE * len(parts):
             parts.append([])
-            size = 0
         parts[-1].append(step)
         op = next((unit.program.code[register][0] for register in defines(step)), "")
         size += _ROUTINE_SIZE if op in FUNCTIONS and op not in unit.called else 1
-    return parts
+    return parts if size > _MOST_WHOLE else [list(steps)]
 
 
 class _Kernel:
@@ -151,11 +150,9 @@ def batch_kernel(module: Module, program: Program, width: int, layouts: Sequence
     rows_read = sum(op == "input" and layouts[port[0]] == PACKED for op, *port in program.code)
 
     def fetch_ahead(address: Value, size: int, *, to_write: bool) -> None:
-        b = address.builder
         if rows_read + len(program.stores) > _MOST_STREAMS:
-            hints = [b.value(hint, "i32") for hint in (to_write, 3, 1)]
             for offset in range(_AHEAD, _AHEAD + size, _CACHE_LINE):
-                b.statement(b.declare("llvm.prefetch.p0", "void", [address.at(offset, "i8"), *hints]))
+                address.at(offset, "i8").prefetch(to_write=to_write)
 
     def read(frame: Value, point: Value, port: int, offset: int) -> Value:
         rows, is_complex = Rows(frame, port), program.arguments[port].is_complex

@@ -11,7 +11,7 @@ from functools import partial
 
 from . import data
 from .builder import BOOL, DOUBLE, INT, POINTER, Builder, Value, select
-from .emitter import Emitter, Workspace
+from .emitter import Emitter, Unit, Workspace
 from .program import Scatter
 from .runtime import pool, system
 from .runtime.layout import NO_MEMORY
@@ -21,6 +21,7 @@ _MOST_SEGMENTS = 256
 _LEAST_SEGMENT = 2048  # indices, for a loop with none inside it
 # Each lane adds this many terms before they join the total, which keeps the error near pairwise.
 _BLOCK = 64
+_SHORT_BODY = 60
 # Each segment but the first adds to its own copy of the accumulators. This bounds those copies.
 _MOST_PRIVATE_WORDS = 1 << 18
 
@@ -47,6 +48,12 @@ def _count(e: Emitter, loop: Loop) -> Value:
     return data.to_integer(select((span > 0) & (span < 2.0**53), span, 0.0))
 
 
+def _width(unit: Unit, loop: Loop) -> int:
+    """A short body runs several vectors at a time, as each step of one waits for the last."""
+    size = loop.size()
+    return unit.width * (4 if size <= _SHORT_BODY else 2 if size <= 3 * _SHORT_BODY else 1)
+
+
 def _least(a: Value, b: Value | int) -> Value:
     return select(a < b, a, b)
 
@@ -54,9 +61,9 @@ def _least(a: Value, b: Value | int) -> Value:
 class _Body:
     """Emits what is inside an outermost loop."""
 
-    def __init__(self, e: Emitter, starts: dict[int, Value]) -> None:
-        self.e, self.b, self.starts, self.width = e, e.b, starts, e.unit.width
-        self.consecutive: set[int] = set()
+    def __init__(self, e: Emitter, starts: dict[int, Value], width: int) -> None:
+        self.e, self.b, self.starts, self.width = e, e.b, starts, width
+        self.counters: dict[int, Value] = {}
 
     def run(
         self, loop: Loop, stop: Value, stride: int, enter: Callable[[Value], tuple[Value, Value]]
@@ -67,7 +74,7 @@ class _Body:
         neutral = [b.value(identity, DOUBLE, self.width) for identity, _ in rules]
         for register in loop.needs:
             e[register]  # read once, ahead of the loop
-        outside, was_consecutive = dict(e.values), set(self.consecutive)
+        outside = dict(e.values), dict(self.counters)
         with b.loop(0, stop, stride * _BLOCK, neutral) as blocks:
             end = _least(blocks.index + stride * _BLOCK, stop)
             with b.loop(blocks.index, end, stride, neutral) as terms:
@@ -80,7 +87,7 @@ class _Body:
                 ]
             pairs = zip(rules, blocks.carried, terms.carried, strict=True)
             blocks.carried = [combine(total, block) for (_, combine), total, block in pairs]
-        e.values, self.consecutive = outside, was_consecutive
+        e.values, self.counters = outside
         return blocks.carried
 
     def steps(self, steps: Sequence[Step], active: Value) -> None:
@@ -90,29 +97,31 @@ class _Body:
                 totals = self._inner(step, active)
                 e.values.update(zip(step.reductions, totals, strict=True))
             elif isinstance(step, Scatter):
-                data.scatter(e, step, self.starts[step.accumulator], active, self.consecutive)
+                data.scatter(e, step, self.starts[step.accumulator], active, self.counters)
             elif isinstance(step, int):
                 op, *operands = e.code[step]
                 if op == "load":
-                    e.values[step] = data.load(e, step, active, self.consecutive)
+                    e.values[step] = data.load(e, step, active, self.counters)
                 else:
                     e.compute(step)
-                self.consecutive.discard(step)
+                self.counters.pop(step, None)
                 for run, shift in [operands, operands[::-1]][: {"add": 2, "sub": 1}.get(op, 0)]:
-                    if run in self.consecutive and e[shift].width == 1:
-                        self.consecutive.add(step)
+                    if run in self.counters and e[shift].width == 1:
+                        amount = data.to_integer(e[shift] if op == "add" else -e[shift])
+                        self.counters[step] = self.counters[run] + amount
 
     def _inner(self, loop: Loop, active: Value) -> list[Value]:
         e, first = self.e, self.e.code[loop.index][2]
         count = _count(e, loop)
+        start = data.to_integer(e[first]) if e[first].width == 1 else self.counters.get(first)
         most = count
         if count.width > 1:
             most = data.fold_lanes(select(active, count, 0), lambda a, b: select(a > b, a, b))
 
         def enter(step: Value) -> tuple[Value, Value]:
-            self.consecutive.discard(loop.index)
-            if first in self.consecutive:
-                self.consecutive.add(loop.index)
+            self.counters.pop(loop.index, None)
+            if start is not None:
+                self.counters[loop.index] = start + step
             lanes = active & (step < count) if count.width > 1 else active
             return e[first] + step.cast("sitofp", DOUBLE), lanes
 
@@ -125,7 +134,7 @@ _ARGUMENTS, _SHARED, _COUNT, _LENGTH, _PARTIALS, _PRIVATE, _WORDS = range(7)
 
 def emit_loop(e: Emitter, loop: Loop, arguments: Value) -> None:
     """Run an outermost loop, and define its reductions."""
-    b, width, accumulators = e.b, e.unit.width, e.unit.program.accumulators
+    b, width, accumulators = e.b, _width(e.unit, loop), e.unit.program.accumulators
     targets = sorted({scatter.accumulator for scatter in loop.scatters()})
     sizes = [accumulators[target].size for target in targets]
     for register in [*loop.needs, *(size for size in sizes if size is not None)]:
@@ -204,21 +213,16 @@ def _segment(outer: Emitter, loop: Loop, targets: Sequence[int]) -> Builder:
     }
     length = job.at(_LENGTH).load()
     stop = _least(job.at(_COUNT).load() - k * length, length)
-    lanes = Value(
-        b, f"<{', '.join(f'double {i}.0' for i in range(unit.width))}>", DOUBLE, unit.width
-    )
-    lanes = lanes if unit.width > 1 else b.value(0.0)
-    first = e[e.code[loop.index][2]] + (k * length).cast("sitofp", DOUBLE)
-    body = _Body(e, starts)
+    width = _width(unit, loop)
+    lanes, first = b.lane_numbers(width), data.to_integer(e[e.code[loop.index][2]]) + k * length
+    body = _Body(e, starts, width)
 
     def enter(step: Value) -> tuple[Value, Value]:
-        if unit.width > 1:
-            body.consecutive.add(loop.index)
-        return first + step.cast("sitofp", DOUBLE) + lanes, lanes < (stop - step).cast(
-            "sitofp", DOUBLE
-        )
+        body.counters[loop.index] = first + step
+        index = (first + step).cast("sitofp", DOUBLE) + lanes.cast("sitofp", DOUBLE)
+        return index, lanes < stop - step
 
-    totals = body.run(loop, stop, unit.width, enter)
+    totals = body.run(loop, stop, width, enter)
     row = job.at(_PARTIALS).load(POINTER).at(k * len(totals))
     for position, (register, total) in enumerate(zip(loop.reductions, totals, strict=True)):
         row.at(position).store(data.fold_lanes(total, _REDUCTIONS[e.code[register][0]][1]))
@@ -231,6 +235,6 @@ def outside_loops(e: Emitter, step: int | Scatter) -> None:
     """Emit a load or a scatter that is in no loop."""
     always = e.b.value(True, BOOL)
     if isinstance(step, Scatter):
-        data.scatter(e, step, accumulator_start(e, step.accumulator), always, ())
+        data.scatter(e, step, accumulator_start(e, step.accumulator), always, {})
     else:
-        e.values[step] = data.load(e, step, always, ())
+        e.values[step] = data.load(e, step, always, {})

@@ -14,6 +14,9 @@ class Loop:
     reductions: list[int] = field(default_factory=list)
     body: list["Step"] = field(default_factory=list)
 
+    def size(self) -> int:
+        return sum(step.size() if isinstance(step, Loop) else 1 for step in self.body)
+
     def scatters(self) -> list[Scatter]:
         inner = [s for step in self.body if isinstance(step, Loop) for s in step.scatters()]
         return inner + [step for step in self.body if isinstance(step, Scatter)]

@@ -335,10 +335,12 @@ def _call(
             raise InputTypeError("`out` is for numbers, and this call has SymPy expressions.")
         return Call.of(function, signature.operands(arguments, args)).value()
     caller = function.caller
-    if is_first and caller.is_native:
+    if is_first:
         fallback = partial(_call, reference, False)
-        install(function, caller.variant(())[0].entry(fallback, caller.is_tuple))
-        return function(*args, out=out)
+        if caller.is_native:
+            install(function, caller.variant(())[0].entry(fallback, caller.is_tuple))
+            return function(*args, out=out)
+        function.__call__ = partial(caller.again, fallback)
     return caller(args, out)
 
 

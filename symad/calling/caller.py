@@ -9,12 +9,19 @@ import numpy as np
 
 from ..built import Built
 from ..codegen.executable import Executable
+from ..codegen.program import Port
 from ..definition import MOST_ENTRIES, Definition, is_complex
 from ..errors import InputTypeError, InputValueError, OutOfRangeError, UnsupportedError
 from ..lowering.program import Lowered, lower
 from . import data, sparse
 from .batches import run_batch
 from .values import COMPLEX, REAL, Value, broadcast, read_value
+
+_MOST_SEEN = 64
+
+
+def _has_batch(value: Any, port: Port) -> bool:
+    return getattr(value, "ndim", 0) > len(port.shape)
 
 
 def _decline(*args: Any, **kwargs: Any) -> Any:
@@ -32,11 +39,8 @@ def _fault(faults: Sequence[Any], number: int) -> Exception:
 
 class Caller:
     def __init__(self, definition: Definition, built: Built) -> None:
-        self.arguments, self.is_tuple, self.results = (
-            definition.arguments,
-            definition.is_tuple,
-            built.results,
-        )
+        self.arguments, self.is_tuple = definition.arguments, definition.is_tuple
+        self.results = built.results
         self.lowered: Lowered = lower(self.arguments, built)
         self.data_ports = [k for k, a in enumerate(self.arguments) if a.array is not None]
         self.lengths = data.Lengths(
@@ -51,6 +55,8 @@ class Caller:
         )
         # By the layouts of the data arrays: the executable, and an entry that returns a tuple.
         self._variants: dict[tuple, tuple[Executable, Callable]] = {}
+        # By the types, shapes and strides of data arrays: the entry, and the results' shapes.
+        self._seen: dict[tuple, tuple[Callable, Sequence[tuple[int, ...]]]] = {}
         self._capacity = 1024
 
     @property
@@ -98,23 +104,34 @@ class Caller:
         arrays = self.read_arrays(args)
         _, shapes = self.lengths.resolve(tuple([array.shape for array in arrays]))
         entry = self.variant(tuple(map(data.layout, arrays)))[1]
+        if len(self._seen) > _MOST_SEEN:
+            self._seen.clear()
+        self._seen[tuple([(a.dtype, a.shape, a.strides) for a in arrays])] = entry, shapes
         args = list(args)
         for port, array in zip(self.data_ports, arrays, strict=True):
             args[port] = id(array)
-        results = NotImplemented
-        if out is None and not self.is_mixed and not (self.is_scattered or self.is_sparse):
-            results = entry(*args)
-        elif out is None and not self.is_mixed and self._is_one_point(args):
-            results = self._one_point(entry, args, shapes)
-        if results is NotImplemented:
-            results = self._general(entry, args, arrays, shapes, out)
+        results = self._general(entry, args, arrays, shapes, out)
         return tuple(results) if self.is_tuple else results[0]
 
-    def _is_one_point(self, args: Sequence[Any]) -> bool:
-        for arg, port in zip(args, self.lowered.program.arguments, strict=False):
-            if getattr(arg, "ndim", 0) > len(port.shape):
-                return False
-        return True
+    def again(self, fallback: Callable, /, *args: Any, **kwargs: Any) -> Any:
+        """Take a call like an earlier one straight to the kernel, and any other to `fallback`."""
+        if kwargs or len(args) != len(self.arguments) or self.is_mixed:
+            return fallback(*args, **kwargs)
+        values, key = list(args), []
+        for port in self.data_ports:
+            array = args[port]
+            key.append(type(array) is np.ndarray and (array.dtype, array.shape, array.strides))
+            values[port] = id(array)
+        entry, shapes = self._seen.get(tuple(key), (_decline, ()))
+        if not (self.is_scattered or self.is_sparse):
+            results = entry(*values)
+        elif entry is _decline or any(map(_has_batch, values, self.lowered.program.arguments)):
+            results = NotImplemented
+        else:
+            results = self._one_point(entry, values, shapes)
+        if results is NotImplemented:
+            return fallback(*args)
+        return tuple(results) if self.is_tuple else results[0]
 
     def _one_point(
         self, entry: Callable, args: Sequence[Any], shapes: Sequence[tuple[int, ...]]

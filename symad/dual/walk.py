@@ -276,7 +276,9 @@ _HANDLERS: list[tuple[Any, Callable[[Any, Frame], Task]]] = [
 @functools.lru_cache(maxsize=1024)
 def _handler(cls: type) -> Callable[[Any, Frame], Task] | None:
     # A user's class may share its name with one of SymPy's.
-    is_sympys = (cls.__module__ or "").startswith(("sympy.", "symad.")) and not issubclass(cls, AppliedUndef)
+    is_sympys = (cls.__module__ or "").startswith(("sympy.", "symad.")) and not issubclass(
+        cls, AppliedUndef
+    )
     if is_sympys and cls.__name__ in _FORMULAS and cls not in (sympy.Pow, MatrixElement):
         return _formula
     return next((handler for kinds, handler in _HANDLERS if issubclass(cls, kinds)), None)

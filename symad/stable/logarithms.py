@@ -64,10 +64,15 @@ def _of_sum(graph: Graph, x: Edge) -> Edge:
         return graph.add([(math.log(scale), 0), whole])
     first, *others = terms_of(graph, x)
     op, args, _ = graph.nodes[others[0][1]] if len(others) == 1 else ("", (), None)
-    if op == "erf" and not first[1] and abs(others[0][0]) == first[0]:  # a normal distribution's tail
+    if (
+        op == "erf" and not first[1] and abs(others[0][0]) == first[0]
+    ):  # a normal distribution's tail
         tail = graph.apply(special.erfc, negate(args[0]) if others[0][0] > 0 else args[0])
         is_small = graph.compare("less", tail, (0.5, 0))
-        logs = graph.apply(table.log, tail), graph.apply(table.log1p, (others[0][0] / first[0], others[0][1]))
+        logs = (
+            graph.apply(table.log, tail),
+            graph.apply(table.log1p, (others[0][0] / first[0], others[0][1])),
+        )
         return graph.add([(math.log(first[0]), 0), graph.select(is_small, *logs)])
     rest, shift = graph.add(others), shift_for(graph, x)
     if shift is None:
