@@ -78,15 +78,16 @@ class Executable:
             lengths += 8 * len(shape)
             words += size * (1 + is_complex)
         cost = int(_CALL + _INTERPRET * self._size + self._routine_cost)
-        width = _NEVER if self._has_data else self.batch_width
+        width = _NEVER if self._has_data else self.target.width
         argument_words = sum(math.prod(p.shape) * (1 + p.is_complex) for p in program.arguments)
         counts = [len(program.arguments), len(program.results), argument_words, words]
         return np.array([*counts, 0, 0, cost, width, self._budget, self._budget, *ports], np.int64)
 
-    @property
-    def batch_width(self) -> int:
+    def _batch_width(self, is_long: bool) -> int:
         """Two vectors at a time hide the latency of a chain of routines, if registers allow."""
-        is_small = self.target.width == 8 and len(self.program.code) <= _MOST_INTERLEAVED
+        is_small = (
+            is_long and self.target.width == 8 and len(self.program.code) <= _MOST_INTERLEAVED
+        )
         return self.target.width * (2 if is_small and is_mostly_serial(self.program) else 1)
 
     def point_module(self) -> Module:
@@ -94,9 +95,11 @@ class Executable:
         point_kernel(module, self.program, self.target.width, self.arrays)
         return module
 
-    def add_batch_kernel(self, module: Module, layouts: Sequence[int]) -> Module:
+    def add_batch_kernel(
+        self, module: Module, layouts: Sequence[int], is_long: bool = True
+    ) -> Module:
         if not self._has_data:
-            batch_kernel(module, self.program, self.batch_width, layouts)
+            batch_kernel(module, self.program, self._batch_width(is_long), layouts)
         return module
 
     def entry(self, fallback: Callable[..., Any], is_tuple: bool) -> Callable[..., Any]:
@@ -123,8 +126,12 @@ class Executable:
                     self.is_optimised = True
                 plan[Plan.POINT_BUDGET] = _NEVER
             elif layouts not in self._batch_kernels:
-                module = self.add_batch_kernel(self.target.module(), layouts)
-                self._batch_kernels[layouts] = self._load(module, "batch")
+                module = self.add_batch_kernel(
+                    self.target.module(), layouts[:-1], bool(layouts[-1])
+                )
+                address = self._batch_kernels[layouts] = self._load(module, "batch")
+                if self._batch_width(True) == self.target.width:
+                    self._batch_kernels[layouts[:-1] + bytes([not layouts[-1]])] = address
                 plan[Plan.BATCH_BUDGET] = self._budget
             plan[Plan.COST] = 1 + self._size // 5 + self._routine_cost + _LOOP * self._has_loops
 

@@ -170,6 +170,8 @@ def batch_kernel(module: Module, program: Program, width: int, layouts: Sequence
         for lane in range(width):
             address = row.at((point + lane) * rows.point_stride, "i8").at(part)
             value = value.with_lane(lane, address.load(DOUBLE))
+            if lane % 4 == 0:
+                address.at(4 * width * rows.point_stride, "i8").prefetch()
         return value
 
     def write(frame: Value, point: Value, store: Store, parts: Sequence[Value]) -> None:

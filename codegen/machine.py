@@ -6,8 +6,8 @@ import threading
 import weakref
 from dataclasses import dataclass
 from functools import cache
-
-import llvmlite.binding as llvm
+from importlib import import_module
+from typing import Any
 
 from .builder import Module
 
@@ -24,7 +24,12 @@ if hasattr(os, "register_at_fork"):
 
 # Engines whose code is no longer reachable. The garbage collector can run in the middle of a call
 # into LLVM, or in a thread that must not wait for one, so it only lists them here.
-_retired: list[llvm.ExecutionEngine] = []
+_retired: list[Any] = []
+
+
+def _llvm() -> Any:
+    """Loading LLVM is a third of importing symad, and closed forms do not need it."""
+    return import_module("llvmlite.binding")
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,7 @@ class Target:
 @cache
 def host() -> Target:
     with LOCK:
+        llvm = _llvm()
         features = llvm.get_host_cpu_features()
         triple, cpu = llvm.get_process_triple(), llvm.get_host_cpu_name()
     width = 8 if features.get("avx512f") else 4 if features.get("avx") else 2
@@ -52,7 +58,8 @@ def host() -> Target:
     return Target(triple, cpu, features.flatten(), width, has_fma)
 
 
-def _new_machine(target: Target, level: int) -> llvm.TargetMachine:
+def _new_machine(target: Target, level: int) -> Any:
+    llvm = _llvm()
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     # The small code model reads constants relative to the instruction, with no register spent.
@@ -68,8 +75,8 @@ def _emit(module: Module, target: Target, level: int, *, as_text: bool) -> bytes
     # A context of its own, since LLVM keeps every constant for as long as the context lives.
     with (
         LOCK,
-        llvm.create_context() as context,
-        llvm.parse_assembly(str(module), context) as parsed,
+        _llvm().create_context() as context,
+        _llvm().parse_assembly(str(module), context) as parsed,
     ):
         parsed.triple = target.triple
         parsed.verify()
@@ -86,6 +93,7 @@ class Code:
 
     def __init__(self, module: Module, target: Target, level: int = 2) -> None:
         with LOCK:
+            llvm = _llvm()
             _free_retired()
             binary = _emit(module, target, level, as_text=False)
             for name, address in module.externals.items():

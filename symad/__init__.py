@@ -1,6 +1,8 @@
 """Differentiate SymPy models: clean closed forms, and native kernels checked by dual numbers."""
 
-from . import dual, solvers
+from importlib import import_module
+from types import ModuleType
+
 from .errors import CheckError, SymadError
 from .forms import canonical, diff
 from .function import Function, join
@@ -19,3 +21,10 @@ __all__ = [
     "set_num_threads",
     "solvers",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Import `symad.dual` and `symad.solvers` when they are first used."""
+    if name in ("dual", "solvers"):
+        return import_module(f".{name}", __name__)
+    raise AttributeError(f"module 'symad' has no attribute {name!r}")

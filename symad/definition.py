@@ -18,9 +18,10 @@ Kind = Literal["diff", "gradient", "jacobian", "hessian", "jvp", "vjp", "wirting
 
 def is_complex(variable: sympy.Basic) -> bool:
     """Return whether a variable or data array was declared complex."""
-    if type(variable) is sympy.Symbol:
-        pass
-    elif isinstance(variable, sympy.Indexed):
+    if type(variable) is sympy.Symbol:  # its facts are all known, and asking would search for more
+        facts = variable._assumptions
+        return facts.get("real") is False or bool(facts.get("complex") and not facts.get("real"))
+    if isinstance(variable, sympy.Indexed):
         variable = variable.base
     elif isinstance(variable, sympy.Derivative):
         variable = variable.expr

@@ -6,10 +6,8 @@ import weakref
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from inspect import Signature
-from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
 import sympy
 
 from . import forms, requests
@@ -280,36 +278,14 @@ class Function:
         >>> symad.Function(x, sympy.tanh(x)).hessian().check(0.5).ok
         True
         """
-        from .check import Report, compare
+        from .check.function import check
 
-        arguments, caller = self.definition.arguments, self.caller
-        args = list(signature.bind(arguments, point, named))
-        if not all(isinstance(bound, Real) and bound >= 0 for bound in (rtol, atol)):
-            raise InputValueError(
-                f"rtol and atol are numbers from 0 up, not {rtol!r} and {atol!r}."
-            )
-        arrays = dict(zip(caller.data_ports, caller.read_arrays(args), strict=True))
-        lengths, _ = caller.lengths.resolve(tuple(array.shape for array in arrays.values()))
-        values, batch = caller.read_values([0 if k in arrays else a for k, a in enumerate(args)])
-        # Checked in the way that they were asked for: a batch runs the SIMD kernel.
-        found = self.compile()(*args) if batch else self(*args)
-        results = found if self.definition.is_tuple else [found]
-        reports = []
-        for where in np.ndindex(batch):
-            at = [
-                np.asarray(arrays[k], np.result_type(arrays[k], float))
-                if k in arrays
-                else v.point(batch, where)
-                for k, v in enumerate(values)
-            ]
-            got = [r if hasattr(r, "tocsc") else np.asarray(r)[(..., *where)] for r in results]
-            reports.append(compare(self.definition, at, lengths, got, rtol, atol))
-        return Report.merge(reports)
+        return check(self, point, named, rtol, atol)
 
     # Protocols
 
     @property
-    def __signature__(self) -> Signature:  # noqa: D105
+    def __signature__(self) -> Signature:
         return signature.signature(self.definition.arguments)
 
     def __deepcopy__(self, memo: dict) -> Function:

@@ -1,16 +1,12 @@
 """The functions that symad emits itself: their error, and their values at special points."""
 
 import math
-import sys
 from functools import cache
 from itertools import product
-from pathlib import Path
 
+import measure_ulp
 import numpy as np
 import pytest
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "scripts"))
-import measure_ulp
 from function_loops import HOST, NO_FMA, Kernels
 
 from symad.codegen.builder import DOUBLE

@@ -1,16 +1,12 @@
 """The functions that rest on libm and SciPy, against mpmath and SymPy."""
 
 import math
-import sys
 from itertools import product
-from pathlib import Path
 
 import mpmath as mp
 import numpy as np
 import pytest
 import sympy as sp
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "scripts"))
 from function_loops import Kernels
 from measure_ulp import CASES
 

@@ -7,12 +7,9 @@ import shutil
 import subprocess
 import sys
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pytest
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "scripts"))
 from function_loops import HOST, Kernels, loops
 
 from symad.codegen import machine

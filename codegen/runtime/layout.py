@@ -8,6 +8,8 @@ from ..builder import INT, POINTER, Value
 INTERRUPTED, NO_MEMORY = -1, -2
 # How an argument lies across the points of a batch.
 UNIFORM, PACKED, STRIDED = range(3)
+# From this many points on, a kernel may take several vectors at a time.
+LONG_BATCH = 64
 
 
 class Plan(IntEnum):

@@ -63,7 +63,7 @@ class Graph(ABC):
         # Selects whose other side is zero, as (condition, value).
         self.gates: dict[int, tuple[Edge, Edge]] = {}
         self.callees: dict[Any, None] = {}  # the Functions whose graphs were copied in
-        self.ops: set[str] = set()  # the rows of the table that have been applied
+        self.ops: set[str] = set()  # the rows of the table that are in use, and "index"
         self.sealed: set[int] = set()
         self.index_names: dict[int, sympy.Basic] = {}  # by level
         self._open: list[frozenset[int]] = [frozenset()]
@@ -227,6 +227,7 @@ class Graph(ABC):
 
     def index(self, first: Edge, last: Edge, level: int) -> Edge:
         """Return a loop index. Loops inside one another need different levels."""
+        self.ops.add("index")
         return 1, self.node("index", (first, last), level, False)
 
     def reduce(self, op: str, index: Edge, body: Edge, data: Any = None) -> Edge:
@@ -278,6 +279,8 @@ class Graph(ABC):
             return self.both(*args) if op == "and" else self.compare(op, *args)
         if op == "select":
             return self.select(*args)
+        if op == "index":
+            return self.index(args[0], args[1], data)
         if op in REDUCTIONS:
             return self.reduce(op, args[0], args[1], data)
         return 1, self.node(op, tuple(args), data, number in source.complex or None)

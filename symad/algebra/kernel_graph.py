@@ -81,8 +81,10 @@ class KernelGraph(Graph):
         scale = args[0][0] if args[0][1] else args[1][0]
         if scale == 1:
             return 1, self.node("add", tuple(args))
-        if self.is_strict or any(abs(c) != abs(scale) for c, _ in args):
-            scale = 1 if scale > 0 else -1
+        if self.is_strict or len({abs(c) for c, _ in args}) > 1:
+            if scale > 0:
+                return 1, self.node("add", tuple(args))
+            scale = -1
         return scale, self.node("add", tuple([(c / scale, n) for c, n in args]))
 
     def mul(self, a: Edge, b: Edge) -> Edge:

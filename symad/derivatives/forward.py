@@ -32,7 +32,8 @@ def forward(
     nodes = graph.nodes
     known = dict(seeds)
     floor = 0 if load_rule else min(seeds, default=len(nodes))
-    for number in track(graph.reach(outputs, floor), "differentiating", least=50_000):
+    order = sorted(limits) if limits else graph.reach(outputs, floor)
+    for number in track(order, "differentiating", least=50_000):
         op, args, data = nodes[number]
         if op == "load" and load_rule:
             tangents = load_rule(data, args)

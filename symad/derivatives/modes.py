@@ -41,9 +41,9 @@ def last_rows(graph: Graph, outputs: Sequence[Edge], rows: Sequence[int]) -> dic
     last: dict[int, int] = {}
     for (_, n), row in zip(outputs, rows, strict=True):
         last[n] = max(row, last.get(n, 0))
-    for number in reversed(graph.reach(outputs)):
-        row = last[number]
-        for _, n in graph.nodes[number][1]:
+    for number in range(max(last, default=0), 0, -1):
+        row = last.get(number, -1)
+        for _, n in graph.nodes[number][1] if row >= 0 else ():
             if last.get(n, -1) < row:
                 last[n] = row
     return last

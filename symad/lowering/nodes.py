@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Container, Mapping, Sequence
-from functools import reduce
+from typing import Any
 
 import sympy
 
-from ..algebra.graph import CONDITIONS, REDUCTIONS, Edge, Graph
+from ..algebra.graph import Edge, Graph
 from ..codegen.program import Program
 from ..codegen.progress import track
-from ..errors import UnsupportedError
-from . import complex as complex_ops
 from .complex import Complex
-from .real import MOST_MULTIPLIED, RECIPES, Real, integer_power, root
+from .complex_nodes import lower_complex
+from .real import MOST_MULTIPLIED, RECIPES, Real, integer_power, is_half_integer, root
 
 _LONG_SUM = 8
 
@@ -43,7 +42,7 @@ class Lowering:
         for number in track(graph.reach(edges), "lowering", least=100_000):
             op, args, data = graph.nodes[number]
             if graph.complex and (number in graph.complex or graph.any_complex(args)):
-                value = self._complex_node(number, op, args, data)
+                value = lower_complex(self, number, op, args, data)
                 if isinstance(value, Complex):
                     self.pairs[number] = value
                 else:
@@ -102,8 +101,6 @@ class Lowering:
         one = self.registers[0]
         holds = self.registers[n] if n else self.emit("equal", one, one)
         return holds if c > 0 else self.emit("not", holds)
-
-    # Real nodes
 
     def _prepare_sum(self, number: int, args: Sequence[Edge]) -> None:
         products = {} if self.graph.strict[number] else self._products
@@ -173,6 +170,9 @@ class Lowering:
 
     def _product(self, number: int, args: Sequence[Edge], exponents: Sequence[int]) -> None:
         program, is_strict = self.program, self.graph.strict[number]
+        if exponents == (1, 1) and args[0][0] == args[1][0] == 1 and not is_strict:  # most are
+            self._products[number] = self.register(args[0][1]), self.register(args[1][1])
+            return
         base, exponent = self.value(args[-1]), exponents[-1]
         if len(args) == 2 and exponent == 1:
             factors = self.value(args[0]), base
@@ -195,16 +195,16 @@ class Lowering:
         else:
             self._products[number] = factors
 
-    def _real_node(self, number: int, op: str, args: Sequence[Edge], data: object) -> int:
+    def _real_node(self, number: int, op: str, args: Sequence[Edge], data: Any) -> int:
         emit = self.emit
         if op == "variable":
             return emit("input", *self.inputs[data])
         if op == "constant":
-            return self.program.constant(float(data))  # type: ignore[arg-type]
+            return self.program.constant(float(data))
         if op == "length":
-            return emit("length", self.inputs[data[0]][0], data[1])  # type: ignore[index]
+            return emit("length", self.inputs[data[0]][0], data[1])
         if op == "load":
-            return self._load(number, 0)
+            return self.load(number, 0)
         if op == "and":
             return emit(op, *map(self.condition, args))
         if op == "select":
@@ -222,13 +222,13 @@ class Lowering:
             return RECIPES[op](*map(self.real, args)).plain
         return emit(op, *map(self.value, args))
 
-    def _load(self, number: int, part: int) -> int:
+    def load(self, number: int, part: int) -> int:
         _, indices, array = self.graph.nodes[number]
         is_safe = int(number in self.safe_loads)
         return self.emit("load", self.inputs[array][0], part, is_safe, *map(self.value, indices))
 
     def _power(self, number: int, base: Edge, exponent: Edge, above: Edge | None = None) -> int:
-        if not _is_half_integer(exponent):
+        if not is_half_integer(exponent):
             operands = [base, exponent, above] if above else [base, exponent]
             return self.emit("pow_below" if above else "pow", *map(self.value, operands))
         x, count = self.real(base), int(2 * abs(exponent[0]))
@@ -240,90 +240,3 @@ class Lowering:
         if count > 1:
             result *= Real(self.program, integer_power(self.program, abs(x).plain, count // 2))
         return (result if exponent[0] > 0 else 1 / result).plain
-
-    # Nodes that are complex, or have complex operands
-
-    def _complex_node(
-        self, number: int, op: str, args: Sequence[Edge], data: object
-    ) -> Complex | Real:
-        program, one = self.program, self.complex((1, 0))
-        if op == "variable":
-            port, offset = self.inputs[data]
-            return Complex(*(Real(program, self.emit("input", port, offset + k)) for k in (0, 1)))
-        if op == "load":
-            return Complex(*(Real(program, self._load(number, part)) for part in (0, 1)))
-        if op == "constant":
-            return one.turned(1)
-        if op == "select":
-            condition = Real(program, self.condition(args[0]))
-            return self.complex(args[2]).unless(condition, self.complex(args[1]))
-        if op in ("factor", "solve", "pick"):
-            return self._complex_linear(op, args, data)
-        values = [self.complex(arg) for arg in args]
-        if op == "add":
-            return reduce(Complex.__add__, values)
-        if op == "mul":
-            assert isinstance(data, tuple)
-            if len(values) == 2 and data[1] < 0:
-                return values[0] / values[1] ** -data[1]
-            return reduce(Complex.__mul__, map(Complex.__pow__, values, data))
-        if op in CONDITIONS:
-            return values[0].equals(values[1])
-        if op in REDUCTIONS:
-            return self._complex_reduction(op, values[0].re, values[1])
-        if op == "pow" and _is_half_integer(args[1]):
-            return complex_ops.sqrt(values[0]) ** int(2 * args[1][0])
-        if op == "pow":
-            return complex_ops.power(*values[:2])
-        if op == "index":
-            raise UnsupportedError("The limits of a Sum or Product must be real.")
-        return complex_ops.apply(op, values)
-
-    def _complex_reduction(self, op: str, index: Real, body: Complex) -> Complex:
-        if op == "sum":
-            return Complex(index.call(op, body.re), index.call(op, body.im))
-        # Lengths multiply and angles add.
-        size, angle = (complex_ops.apply(part, [body]) for part in ("abs", "arg"))
-        assert isinstance(size, Real) and isinstance(angle, Real)
-        total = index.call("sum", angle)
-        return Complex(total.call("cos"), total.call("sin")) * index.call("prod", size)
-
-    def _complex_linear(self, op: str, args: Sequence[Edge], data: object) -> Complex:
-        """A complex system is the real one of twice its size, with re and im in alternate rows.
-
-        A real factor with a complex right-hand side is two solves, one for each part.
-        """
-        if op == "factor":
-            size, entries = math.isqrt(len(args)), [self.complex(arg) for arg in args]
-            first, *rest = (
-                part
-                for row in range(size)
-                for is_odd in (False, True)
-                for z in entries[row * size : (row + 1) * size]
-                for part in ((z.im, z.re) if is_odd else (z.re, -z.im))
-            )
-            return self.complex((1, 0)).like(first.call(op, *rest))
-        whole = self.complex(args[0])
-        if op == "solve":
-            right = [self.complex(arg) for arg in args[1:]]
-            if args[0][1] in self.pairs:
-                return whole.like(
-                    whole.re.call(op, *(part for z in right for part in (z.re, z.im)))
-                )
-            return Complex(
-                whole.re.call(op, *(z.re for z in right)), whole.re.call(op, *(z.im for z in right))
-            )
-        assert isinstance(data, int)
-        places = (
-            [(data, whole.re), (data, whole.im)]
-            if whole.im.sign
-            else [(2 * data + k, whole.re) for k in (0, 1)]
-        )
-        return Complex(
-            *(Real(self.program, self.emit(op, k, solve.register)) for k, solve in places)
-        )
-
-
-def _is_half_integer(exponent: Edge) -> bool:
-    value, is_variable = exponent
-    return not is_variable and abs(value) < 6 and value % 1 == 0.5

@@ -46,7 +46,7 @@ def lower(arguments: Sequence[Argument], built: Built) -> Lowered:
 
     graph = built.graph
     shapes = {a.array: a.shape for a in arguments if a.array is not None}
-    if has_data := bool(shapes) or any(op == "index" for op, _, _ in graph.nodes):
+    if has_data := bool(shapes) or "index" in graph.ops:
         graph = graph.fork()
         graph.is_strict = True
     bounds = Bounds(graph, shapes)

@@ -117,6 +117,12 @@ def integer_power(program: Program, base: int, exponent: int) -> int:
     return result
 
 
+def is_half_integer(exponent: tuple[float, int]) -> bool:
+    """Return whether a power, given as an edge, is cheaper from a square root than from pow."""
+    value, is_variable = exponent
+    return not is_variable and abs(value) < 6 and value % 1 == 0.5
+
+
 def root(x: Real) -> Real:
     # sqrt(-0.0) is -0.0, which would give an infinite slope the wrong sign.
     return x.unsigned_zero().call("sqrt")

@@ -1,0 +1,147 @@
+"""Emit the part of the entry point that puts arguments and `out` in a frame, or declines."""
+
+import sys
+
+import numpy as np
+
+from ..builder import DOUBLE, INT, POINTER, Value, select
+from . import objects
+from .driver import port_words
+from .invocation import NO_BATCH, Invocation
+from .layout import PACKED, STRIDED, UNIFORM, PortWord, Rows
+from .objects import Array, is_a
+from .system import clear, python
+
+_OUT = sys.intern("out")
+
+
+def find_out(call: Invocation) -> Value:
+    _, args, count, keywords = call.b.parameters
+    call.leave_if(objects.length(keywords).ne(1))
+    call.leave_if(objects.tuple_items(keywords).load().ne(id(_OUT)))
+    out = args.at(count).load(POINTER)
+    return select(out.eq(id(None)), 0, out)
+
+
+def read_argument(call: Invocation, k: Value, obj: Value) -> None:
+    b, port = call.b, port_words(call.plan, k)
+    item, rank = port.at(PortWord.ITEM).load(), port.at(PortWord.RANK).load()
+    following = b.fresh("following")
+    call.layouts.at(k, "i8").store(b.value(UNIFORM, "i8"))
+    is_number = select(item.eq(8), is_a(obj, float, np.float64), is_a(obj, complex, np.complex128))
+    with b.when(is_number & rank.eq(0)):
+        call.place(k, objects.payload(obj), item, 0)
+        b.jump(following)
+    with b.when(is_a(obj, np.ndarray)):
+        stride = _read_array(call, k, Array(obj))
+        layout = select(stride.eq(0), UNIFORM, select(stride.eq(item), PACKED, STRIDED))
+        call.layouts.at(k, "i8").store(layout.cast("trunc", "i8"))
+        b.jump(following)
+    # What is left is a number to convert, or a flat sequence of numbers.
+    is_list, single, size = is_a(obj, list), b.allocate(1), port.at(PortWord.SIZE).load()
+    with b.when(rank.ne(0)):
+        call.leave_if(rank.ne(1) | ~(is_list | is_a(obj, tuple)))
+        call.leave_if(objects.length(obj).ne(size))
+    single.store(obj)
+    items = select(rank.eq(0), single, objects.tuple_items(obj))
+    items = b.amend(is_list & rank.ne(0), items, lambda: objects.list_items(obj), rare=False)
+    room = call.buffer.at(port.at(PortWord.START).load())
+    with b.loop(0, size) as each:
+        _read_number(
+            call, items.at(each.index).load(POINTER), room.at(each.index * item, "i8"), item
+        )
+    call.place(k, room, item, 0)
+    b.jump(following)
+    b.start(following)
+
+
+def _read_number(call: Invocation, obj: Value, target: Value, item: Value) -> None:
+    b = call.b
+    is_float, is_int = is_a(obj, float, np.float64), is_a(obj, int)
+    is_complex = is_a(obj, complex, np.complex128) & item.ne(8)
+    call.leave_if(~(is_float | is_int | is_complex))
+    target.at(item - 8, "i8").store(0.0)
+    with b.when(is_complex):
+        target.at(1).store(objects.payload(obj).at(1).load(DOUBLE))
+    with b.when(~is_int):
+        target.store(objects.float_value(obj))
+    with b.when(is_int):
+        overflow = b.allocate(1)
+        whole = python(b, "PyLong_AsLongLongAndOverflow", INT, obj, overflow)
+        call.leave_if(overflow.load("i32").ne(0))
+        target.store(whole.cast("sitofp", DOUBLE))
+
+
+def _read_array(call: Invocation, k: Value, array: Array) -> Value:
+    """Put an array in the frame, and return its stride between points."""
+    b, port = call.b, port_words(call.plan, k)
+    rank, item = port.at(PortWord.RANK).load(), port.at(PortWord.ITEM).load()
+    has_batch = array.rank.ne(rank)
+    call.leave_if(array.dtype.ne(port.at(PortWord.DTYPE).load()))
+    call.leave_if(has_batch & array.rank.ne(rank + 1))
+    # Its own axes must be one evenly spaced run. Those of length one do not count.
+    with b.loop(0, rank, carried=[item, b.value(1, INT)]) as axes:
+        axis, (stride, run) = rank - 1 - axes.index, axes.carried
+        length, own = array.length(axis), array.stride(axis)
+        call.leave_if(length.ne(port.at(PortWord.SHAPE).load(POINTER).at(axis).load()))
+        stride = select(run.eq(1) & (length > 1), own, stride)
+        call.leave_if((length > 1) & own.ne(stride * run))
+        axes.carried = [stride, run * length]
+    with b.when(axes.carried[0].ne(item), rare=True):
+        call.is_scattered.store(1)
+
+    def batch_stride() -> Value:
+        points, length = call.points.load(), array.length(rank)
+        call.leave_if(points.ne(NO_BATCH) & points.ne(length))
+        call.points.store(length)
+        return select(length > 1, array.stride(rank), item)
+
+    point_stride = b.amend(has_batch, b.value(0, INT), batch_stride, rare=False)
+    call.place(k, array.data, axes.carried[0], point_stride)
+    return point_stride
+
+
+def read_out(call: Invocation, out: Value) -> None:
+    b, holder, points = call.b, call.b.allocate(1), call.points.load()
+    holder.store(out)
+    with b.when(call.is_tuple):
+        call.leave_if(~is_a(out, tuple))
+        call.leave_if(objects.length(out).ne(call.ports - call.arguments))
+    with b.loop(call.arguments, call.ports) as each:
+        obj, port = (
+            call.result_slot(each.index, holder).load(POINTER),
+            port_words(call.plan, each.index),
+        )
+        call.leave_if(~is_a(obj, np.ndarray))
+        array, item = Array(obj), port.at(PortWord.ITEM).load()
+        rank = port.at(PortWord.RANK).load() + points.ne(NO_BATCH).cast("zext", INT)
+        call.leave_if(array.rank.ne(rank) | ~array.is_writeable)
+        stride = _read_array(call, each.index, array)
+        call.leave_if(points.ne(NO_BATCH) & stride.ne(item))
+    _refuse_overlap(call, select(points > 0, points, 1))
+    with b.loop(call.arguments, select(points > 0, call.ports, 0)) as each:
+        port, rows = port_words(call.plan, each.index), Rows(call.frame, each.index)
+        with b.loop(
+            0, port.at(PortWord.SIZE).load() * port.at(PortWord.IS_SPARSE).load()
+        ) as elements:
+            clear(rows.row(elements.index), points * port.at(PortWord.ITEM).load())
+    python(b, "Py_IncRef", "void", out)
+    call.answer.store(out)
+
+
+def _refuse_overlap(call: Invocation, points: Value) -> None:
+    """Leave it to Python if a result shares memory with itself or with another port."""
+    b = call.b
+    with b.loop(0, call.ports) as each:
+        port, words = port_words(call.plan, each.index), call.frame.at(Rows.WORDS * each.index)
+        size, item = port.at(PortWord.SIZE).load(), port.at(PortWord.ITEM).load()
+        low, high, step = words.load(), words.load() + item, words.at(1).load()
+        for span in (step * (size - 1), words.at(2).load() * (points - 1)):
+            low, high = low + select(span < 0, span, 0), high + select(span > 0, span, 0)
+        call.bounds.at(2 * each.index).store(low)
+        call.bounds.at(2 * each.index + 1).store(high)
+        with b.when(each.index >= call.arguments):
+            call.leave_if((size > 1) & (step < item * points))
+            with b.loop(0, each.index) as others:
+                other = call.bounds.at(2 * others.index)
+                call.leave_if((other.load() < high) & (low < other.at(1).load()))

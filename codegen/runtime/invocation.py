@@ -1,0 +1,74 @@
+"""What the stages of the entry point share while they are being emitted."""
+
+from enum import IntEnum
+
+from ..builder import INT, POINTER, Builder, Module, Value, select
+from . import objects
+from .layout import Plan, Rows
+from .objects import Array
+from .system import python
+
+NO_BATCH = -1
+_STACK_WORDS = 1024
+
+
+class Own(IntEnum):
+    """The items of the tuple that is the built-in's `self`."""
+
+    PLAN = 0  # an array of words
+    IS_TUPLE = 1  # whether to return the results as a tuple, or the only one as it is
+    FALLBACK = 2  # called with the same arguments
+    KERNELS = 3  # batch kernels' addresses, by bytes: each argument's layout, then "is long"
+    COMPILE = 4  # called with such bytes, or with None for the point kernel
+    FAIL = 5  # called with a kernel's status, and raises
+    # Two arrays for each result, since the last one is mostly still in use during the next call.
+    SPARES = 6
+
+
+class Invocation:
+    """One call of `entry(self, args, count, keywords)`."""
+
+    def __init__(self, module: Module, run: Builder) -> None:
+        self.run = run
+        b = self.b = module.function("entry", POINTER, [POINTER, POINTER, INT, POINTER])
+        self.plan = Array(self.own(Own.PLAN)).data
+        self.is_tuple = self.own(Own.IS_TUPLE).eq(id(True))
+        self.arguments = self.plan.at(Plan.ARGUMENTS).load()
+        self.ports = self.arguments + self.plan.at(Plan.RESULTS).load()
+        # For each port: a frame, a pointer, two bounds and a layout. Then room for the arguments.
+        words = 7 * self.ports + self.plan.at(Plan.ARGUMENT_WORDS).load()
+        stack = b.allocate(_STACK_WORDS)
+        self.is_large = words > _STACK_WORDS
+        self.frame = b.amend(
+            self.is_large, stack, lambda: python(b, "PyMem_RawMalloc", POINTER, 8 * words)
+        )
+        with b.when(self.frame.eq(0), rare=True):
+            b.finish(python(b, "PyErr_NoMemory", POINTER))
+        self.pointers, self.bounds, self.layouts, self.buffer = (
+            self.frame.at(k * self.ports) for k in (3, 4, 6, 7)
+        )
+        self.points, self.is_scattered, self.answer = (b.allocate(1) for _ in range(3))
+
+    def own(self, item: Own) -> Value:
+        return objects.tuple_items(self.b.parameters[0]).at(item).load(POINTER)
+
+    def leave_if(self, condition: Value, label: str = "decline") -> None:
+        onward = self.b.fresh("onward")
+        weights = '!prof !{!"branch_weights", i32 1, i32 1000}'
+        self.b.statement(f"br {condition}, label %{label}, label %{onward}, {weights}")
+        self.b.start(onward)
+
+    def place(
+        self, k: Value, start: Value, element_stride: Value, point_stride: Value | int
+    ) -> None:
+        Rows(self.frame, k).set(start, element_stride, point_stride)
+        self.pointers.at(k).store(start)
+
+    def scalar_result(self, k: Value) -> Value:
+        """Return room for a scalar. Bounds are needed only with `out`, where there is none."""
+        return self.bounds.at(2 * k)
+
+    def result_slot(self, k: Value, holder: Value) -> Value:
+        """Return where result k is: in the tuple at `holder`, or at `holder` itself."""
+        in_tuple = objects.tuple_items(holder.load(POINTER)).at(k - self.arguments)
+        return select(self.is_tuple, in_tuple, holder)

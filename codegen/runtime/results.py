@@ -1,0 +1,99 @@
+"""Emit the part of the entry point that makes the results."""
+
+from ..builder import DOUBLE, INT, POINTER, Value, select
+from . import objects
+from .driver import port_words
+from .invocation import NO_BATCH, Invocation, Own
+from .layout import PortWord
+from .objects import Array
+from .system import python
+
+_MOST_AXES = 65
+# A result of up to this many elements is kept, and given out again once nothing refers to it.
+_MOST_RECYCLED = 512
+
+
+def make_results(call: Invocation) -> None:
+    b, points = call.b, call.points.load()
+    has_batch = points.ne(NO_BATCH)
+    with b.when(call.is_tuple):
+        call.answer.store(python(b, "PyTuple_New", POINTER, call.ports - call.arguments))
+        call.leave_if(call.answer.load().eq(0), "failed")
+    with b.loop(call.arguments, call.ports) as each:
+        k, port = each.index, port_words(call.plan, each.index)
+        rank, item = port.at(PortWord.RANK).load(), port.at(PortWord.ITEM).load()
+
+        def make_array() -> Value:
+            spares = objects.list_items(call.own(Own.SPARES)).at(2 * (k - call.arguments))
+            is_kept = ~has_batch & (port.at(PortWord.SIZE).load() <= _MOST_RECYCLED)
+            array = b.amend(
+                is_kept,
+                b.value(0, POINTER),
+                lambda: _unused_spare(call, port, spares),
+                rare=False,
+            )
+            array = b.amend(array.eq(0), array, lambda: _new_result(call, port, spares, is_kept))
+            call.result_slot(k, call.answer).store(array)
+            return Array(array).data
+
+        start = b.amend(has_batch | rank.ne(0), call.scalar_result(k), make_array, rare=False)
+        call.place(k, start, select(has_batch, points * item, item), item)
+
+
+def _unused_spare(call: Invocation, port: Value, spares: Value) -> Value:
+    """Return a new reference to a spare that nobody can tell from a fresh array, or null."""
+    b, first = call.b, spares.load(POINTER)
+    spare = select(objects.is_unshared(first), first, spares.at(1).load(POINTER))
+
+    def checked() -> Value:
+        array, rank = Array(spare), port.at(PortWord.RANK).load()
+        is_same = (
+            array.is_pristine & array.rank.eq(rank) & array.dtype.eq(port.at(PortWord.DTYPE).load())
+        )
+        with b.loop(0, select(is_same, rank, 0), carried=[is_same]) as axes:
+            length = port.at(PortWord.SHAPE).load(POINTER).at(axes.index).load()
+            axes.carried = [axes.carried[0] & array.length(axes.index).eq(length)]
+        with b.when(axes.carried[0]):
+            objects.share(spare)
+        return select(axes.carried[0], spare, 0)
+
+    return b.amend(objects.is_unshared(spare), b.value(0, POINTER), checked, rare=False)
+
+
+def _new_result(call: Invocation, port: Value, spares: Value, is_kept: Value) -> Value:
+    b, points, shape = call.b, call.points.load(), call.b.allocate(_MOST_AXES)
+    rank, has_batch = port.at(PortWord.RANK).load(), points.ne(NO_BATCH)
+    with b.loop(0, rank) as axes:
+        shape.at(axes.index).store(port.at(PortWord.SHAPE).load(POINTER).at(axes.index).load())
+    shape.at(rank).store(points)
+    dtype = port.at(PortWord.DTYPE).load(POINTER)
+    python(b, "Py_IncRef", "void", dtype)
+    # Pages of zeros that the kernel never writes cost nothing.
+    is_zeroed = has_batch & port.at(PortWord.IS_SPARSE).load().ne(0)
+    array = objects.new_array(dtype, rank + has_batch.cast("zext", INT), shape, is_zeroed)
+    call.leave_if(array.eq(0), "failed")
+    with b.when(is_kept):
+        dropped = spares.at(1).load(POINTER)
+        spares.at(1).store(spares.load(POINTER))
+        spares.store(array)
+        objects.share(array)
+        python(b, "Py_DecRef", "void", dropped)
+    return array
+
+
+def make_scalars(call: Invocation) -> None:
+    b = call.b
+    with b.loop(call.arguments, call.ports) as each:
+        port = port_words(call.plan, each.index)
+        with b.when(port.at(PortWord.RANK).load().eq(0)):
+            slot, room = (
+                call.result_slot(each.index, call.answer),
+                call.scalar_result(each.index),
+            )
+            is_real = port.at(PortWord.ITEM).load().eq(8)
+            with b.when(is_real):
+                slot.store(python(b, "PyFloat_FromDouble", POINTER, room.load(DOUBLE)))
+            with b.when(~is_real):
+                parts = room.load(DOUBLE), room.at(1).load(DOUBLE)
+                slot.store(python(b, "PyComplex_FromDoubles", POINTER, *parts))
+            call.leave_if(slot.load().eq(0), "failed")
