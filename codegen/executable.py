@@ -25,7 +25,7 @@ _LOOP = 100_000
 # Compile once this share of what it costs has been spent: a function that is called a few
 # thousand times is usually about to be called far more often.
 _PATIENCE = 0.05
-_MOST_INTERLEAVED = 400
+_MOST_INTERLEAVED = 200
 _NEVER = 1 << 62
 _DTYPES = np.dtype(float), np.dtype(complex)
 

@@ -13,12 +13,18 @@ _MOST_PACKED_COST, _MOST_PACKED_STEPS = 15, 5000
 _SOURCES = ("const", "input")
 
 
-def with_short_lifetimes(program: Program, registers: Sequence[int]) -> list[int]:
-    """Return the order that keeps fewer values waiting: as given, or each as soon as possible."""
+def for_registers(program: Program, registers: Sequence[int]) -> list[int]:
+    """Return the order with the most independent work in a row that mostly fits in registers."""
     code = program.code
     sources = [r for r in registers if code[r][0] in _SOURCES]
     needs = {r: {o for o in operands(code[r]) if code[o][0] not in _SOURCES} for r in registers}
     given = [r for r in registers if code[r][0] not in _SOURCES]
+    depths: dict[int, int] = {}
+    for register in given:
+        depths[register] = 1 + max(map(depths.__getitem__, needs[register]), default=0)
+    for order, spills in ((sorted(given, key=depths.__getitem__), 10), (given, 40)):
+        if _pressure(order, needs) <= spills * len(order):
+            return sources + order
     orders = given, _as_soon_as_possible(given, needs)
     return sources + min(orders, key=lambda order: _pressure(order, needs))
 

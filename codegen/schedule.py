@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from .ordering import in_packs, with_short_lifetimes
+from .ordering import for_registers, in_packs
 from .program import REDUCTIONS, Program, Scatter, Store, operands
 
 
@@ -56,7 +56,7 @@ def schedule(program: Program, pack_width: int = 1) -> list[Step]:
     steps = _Scheduler(program).block(None, roots, program.scatters)
     registers = [step for step in steps if isinstance(step, int)]
     if len(registers) == len(steps):
-        registers = with_short_lifetimes(program, registers)
+        registers = for_registers(program, registers)
         groups = in_packs(program, registers, pack_width)
         steps = [Pack(group) if len(group) > 1 else group[0] for group in groups]
     position = {register: k for k, step in enumerate(steps) for register in defines(step)}

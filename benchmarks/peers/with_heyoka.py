@@ -1,5 +1,6 @@
 """heyoka's `diff_tensors` and `cfunc`, which brings its own SIMD and threads."""
 
+import timeit
 from functools import partial
 
 import heyoka as hy
@@ -23,8 +24,13 @@ def _compile(job: Workload, count: int | None) -> hy.cfunc_dbl:
     # `from_sympy` refuses Piecewise, and rationals such as 1/3.
     outputs = translate(job.outputs, inputs, hy, **SPELLINGS)
     jacobian = hy.diff_tensors(outputs, [inputs[x] for x in job.wrt], diff_order=1).jacobian
-    # A width of 1 spares the SIMD code that one point would not use; 0 is the host's width.
-    return hy.cfunc([*outputs, *jacobian.flat], list(inputs.values()), batch_size=0 if count else 1)
+    build = partial(hy.cfunc, [*outputs, *jacobian.flat], list(inputs.values()))
+    if not count:
+        return build(batch_size=1)  # which spares the SIMD code that one point would not use
+    # Twice the host's width hides latency, and is often faster.
+    tuned = [build(batch_size=k * hy.recommended_simd_size()) for k in (1, 2)]
+    points = job.sample(min(count, 100_000))
+    return min(tuned, key=lambda f: min(timeit.repeat(partial(f, points), number=1, repeat=5)))
 
 
 def value_and_jacobian(job: Workload, count: int | None = None) -> Trial:

@@ -14,6 +14,8 @@ from .complex_nodes import lower_complex
 from .real import MOST_MULTIPLIED, RECIPES, Real, integer_power, is_half_integer, root
 
 _LONG_SUM = 8
+# These work on the size of their operand, so that x and -x, from one register, share nearly all.
+_TWO_SIDED = frozenset({"bose", "logistic", "softplus"})
 
 
 class Lowering:
@@ -218,6 +220,10 @@ class Lowering:
             above, below = self.value((args[0][0] * args[2][0], args[2][1])), self.real(args[4])
             share = Real(self.program, above)
             return (share / below if self.graph.strict[number] else share * (1 / below)).plain
+        if op in _TWO_SIDED:
+            ((c, n),) = args
+            x = Real(self.program, self.value((abs(c), n)), -1 if c < 0 else 1)
+            return (RECIPES[op](x) if op in RECIPES else x.call(op)).plain
         if op in RECIPES:
             return RECIPES[op](*map(self.real, args)).plain
         return emit(op, *map(self.value, args))

@@ -164,6 +164,11 @@ def _excess(*sizes: Real) -> Real:
     return (abs(top) < math.inf).choose(beyond, 0)
 
 
+def _bose(x: Real) -> Real:
+    above = 1 / abs(x).call("expm1")
+    return (x < 0).choose(-1 - above, above)
+
+
 def _log_expm1(x: Real) -> Real:
     u = -abs(x)
     below = (u < -0.7).choose((-u.call("exp")).call("log1p"), (-u.call("expm1")).call("log"))
@@ -199,7 +204,7 @@ RECIPES: dict[str, Callable[..., Real]] = {
     "atan_slope": lambda x: 1 / (1 + x * x),
     "asinh_slope": lambda x: _slope_of_root(x, 1 + x * x),
     "acosh_slope": lambda x: _slope_of_root(x, (x - 1) * (x + 1)),
-    "bose": lambda x: 1 / x.call("expm1"),
+    "bose": _bose,
     "logaddexp": lambda a, b: (
         (a > b).choose(a, b) + a.equals(b).choose(0, -abs(a - b)).call("softplus")
     ),
