@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_MANY_OBJECTS = 20_000
 _pausers: list[None] = []
 
 
@@ -27,6 +28,10 @@ def collector_paused() -> Iterator[None]:
 def _resume() -> None:
     if _pausers:
         _pausers.clear()
+        # Age what was made without looking at it, or the next allocation would pay for it all.
+        if gc.get_count()[0] > _MANY_OBJECTS and not gc.get_freeze_count():
+            gc.freeze()
+            gc.unfreeze()
         gc.enable()
 
 
