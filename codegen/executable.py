@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from .kernels import batch_kernel, point_kernel
 from .machine import LOCK, Code, Target, host
 from .ordering import is_mostly_serial
 from .program import Program
+from .progress import waiting
 from .runtime import interpreter
 from .runtime.entry import make_entry
 from .runtime.layout import NO_MEMORY, Plan
@@ -26,6 +28,7 @@ _LOOP = 100_000
 # thousand times is usually about to be called far more often.
 _PATIENCE = 0.05
 _MOST_INTERLEAVED = 200
+_MANY_PARTS = 30
 _NEVER = 1 << 62
 _DTYPES = np.dtype(float), np.dtype(complex)
 
@@ -114,7 +117,8 @@ class Executable:
         return int(self._plan[Plan.POINT])
 
     def _load(self, module: Module, name: str, level: int = 2) -> int:
-        self._code.append(code := Code(module, self.target, level))
+        with waiting("compiling") if len(module.functions) > _MANY_PARTS else nullcontext():
+            self._code.append(code := Code(module, self.target, level))
         return code.addresses[name]
 
     def _compile(self, layouts: bytes | None) -> None:

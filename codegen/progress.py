@@ -1,10 +1,13 @@
 """A progress bar that appears only when work has already taken a couple of seconds."""
 
 import sys
-from collections.abc import Iterable, Sized
+import threading
+from collections.abc import Iterable, Iterator, Sized
+from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
+_DELAY, _TICK = 2.0, 0.2  # seconds
 
 
 def track(
@@ -20,4 +23,18 @@ def track(
         return items
     from tqdm import tqdm
 
-    return tqdm(items, f"symad: {description}", total, leave=False, delay=2)
+    return tqdm(items, f"symad: {description}", total, leave=False, delay=_DELAY)
+
+
+@contextmanager
+def waiting(description: str) -> Iterator[None]:
+    """Show the time that has passed, during one long call that releases the GIL."""
+    is_done = threading.Event()
+    ticks = track(iter(lambda: is_done.wait(_TICK), True), description)
+    watcher = threading.Thread(target=list, args=[ticks], daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        is_done.set()
+        watcher.join()

@@ -1,6 +1,7 @@
 """Sparse results, composition, and graphs that are deep, shared or large."""
 
 import math
+import sys
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from scipy.optimize import rosen_der, rosen_hess
 from scipy.sparse import csc_array
 
 import symad
+from symad.codegen import progress
 
 x, y = sp.symbols("x y")
 
@@ -50,6 +52,16 @@ def test_a_kernel_in_parts_gives_the_bits_of_the_interpreter():
     assert_allclose(cold, rosen_der(points[:, 3]))
     assert_array_equal(g.compile()(points[:, 3])[1], cold)
     assert_array_equal(g(points)[1][:, 3], cold)
+
+
+def test_long_work_shows_progress_on_a_terminal_only(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_DELAY", 0)
+    rosenbrock(700).gradient().compile()
+    assert not capsys.readouterr().err
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    rosenbrock(700).gradient().compile()
+    shown = capsys.readouterr().err
+    assert "symad: writing code" in shown and "symad: compiling" in shown
 
 
 def test_a_dense_hessian_past_the_limit_is_refused():
