@@ -56,10 +56,10 @@ def test_a_kernel_in_parts_gives_the_bits_of_the_interpreter():
 
 def test_long_work_shows_progress_on_a_terminal_only(monkeypatch, capsys):
     monkeypatch.setattr(progress, "_DELAY", 0)
-    rosenbrock(700).gradient().compile()
+    rosenbrock(1200).gradient().compile()
     assert not capsys.readouterr().err
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    rosenbrock(700).gradient().compile()
+    rosenbrock(1200).gradient().compile()
     shown = capsys.readouterr().err
     assert "symad: writing code" in shown and "symad: compiling" in shown
 
