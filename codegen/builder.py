@@ -58,7 +58,6 @@ class Value:
     __truediv__, __rtruediv__ = _operator("fdiv", "sdiv"), _operator("fdiv", "sdiv", swap=True)
     __and__, __or__, __xor__ = _operator("", "and"), _operator("", "or"), _operator("", "xor")
     __lshift__, __rshift__ = _operator("", "shl"), _operator("", "lshr")
-    shift_signed = _operator("", "ashr")
     __lt__, __le__ = _operator("fcmp olt", "icmp slt"), _operator("fcmp ole", "icmp sle")
     __gt__, __ge__ = _operator("fcmp ogt", "icmp sgt"), _operator("fcmp oge", "icmp sge")
     eq, ne = _operator("fcmp oeq", "icmp eq"), _operator("fcmp une", "icmp ne")

@@ -62,7 +62,7 @@ class Executable:
         if self._has_data:
             self._compile(None)
         elif interpreter.can_run(set(counts)):
-            sizes = [math.prod(port.shape) * (1 + port.is_complex) for port in program.results]
+            sizes = [port.doubles for port in program.results]
             self._plan[Plan.POINT], self._tape = interpreter.record(program, set(counts), sizes)
             self._plan[Plan.POINT_DATA] = self._tape.buffer_info()[0]
         else:
@@ -82,7 +82,7 @@ class Executable:
             words += size * (1 + is_complex)
         cost = int(_CALL + _INTERPRET * self._size + self._routine_cost)
         width = _NEVER if self._has_data else self.target.width
-        argument_words = sum(math.prod(p.shape) * (1 + p.is_complex) for p in program.arguments)
+        argument_words = sum(p.doubles for p in program.arguments)
         counts = [len(program.arguments), len(program.results), argument_words, words]
         return np.array([*counts, 0, 0, cost, width, self._budget, self._budget, *ports], np.int64)
 

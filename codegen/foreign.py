@@ -14,7 +14,7 @@ from .program import Port
 def _pointers(b: Builder, start: Value, ports: list[Port]) -> Value:
     """Return a table of pointers to ports that lie one after another."""
     table = b.allocate(len(ports) + 1)
-    sizes = (math.prod(port.shape) * (1 + port.is_complex) for port in ports)
+    sizes = (port.doubles for port in ports)
     for k, offset in enumerate(accumulate(sizes, initial=0)):
         table.at(k).store(start.at(offset))
     return table
@@ -48,7 +48,7 @@ def integrand(executable: Executable) -> Any:
     """Return `double f(int count, double *inputs)`, which is NaN for a wrong count or a fault."""
     b = executable.target.module().function("integrand", DOUBLE, ["i32", POINTER])
     (count, inputs), output = b.parameters, b.allocate(1)
-    expected = sum(math.prod(p.shape) * (1 + p.is_complex) for p in executable.program.arguments)
+    expected = sum(p.doubles for p in executable.program.arguments)
     b.finish_if(count.ne(expected), math.nan)
     b.finish_if(call_flat(b, executable, inputs, output).ne(0), math.nan)
     b.finish(output.load(DOUBLE))

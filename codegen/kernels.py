@@ -134,7 +134,7 @@ def point_kernel(module: Module, program: Program, width: int, arrays: dict) -> 
     cleared, zeros = _zeros(program)
     for k in cleared:
         port = program.results[k]
-        system.clear(results.at(k).load(POINTER), 8 * math.prod(port.shape) * (1 + port.is_complex))
+        system.clear(results.at(k).load(POINTER), 8 * port.doubles)
     e = kernel.emitter(b, context)
     sizes = [accumulator.size for accumulator in program.accumulators if accumulator.size]
     kernel.emit_in_parts(e, context, [*schedule(program, width), *zeros], [*program.faults, *sizes])

@@ -15,12 +15,11 @@ from .builder import Module
 # LLVM's destructors under a daemon thread, so both wait for it.
 LOCK = threading.RLock()
 atexit.register(LOCK.acquire)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=LOCK.acquire,
-        after_in_parent=LOCK.release,
-        after_in_child=LOCK._at_fork_reinit,  # type: ignore[attr-defined]
-    )
+os.register_at_fork(
+    before=LOCK.acquire,
+    after_in_parent=LOCK.release,
+    after_in_child=LOCK._at_fork_reinit,  # type: ignore[attr-defined]
+)
 
 # Engines whose code is no longer reachable. The garbage collector can run in the middle of a call
 # into LLVM, or in a thread that must not wait for one, so it only lists them here.

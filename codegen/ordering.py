@@ -1,7 +1,7 @@
 """Order straight-line code for the machine. No order changes a bit of any result."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from .functions import FUNCTIONS
 from .program import Program, operands
@@ -19,14 +19,22 @@ def for_registers(program: Program, registers: Sequence[int]) -> list[int]:
     sources = [r for r in registers if code[r][0] in _SOURCES]
     needs = {r: {o for o in operands(code[r]) if code[o][0] not in _SOURCES} for r in registers}
     given = [r for r in registers if code[r][0] not in _SOURCES]
-    depths: dict[int, int] = {}
-    for register in given:
-        depths[register] = 1 + max(map(depths.__getitem__, needs[register]), default=0)
+    depths = _depths(program, registers, {code[register][0] for register in given})
     for order, spills in ((sorted(given, key=depths.__getitem__), 10), (given, 40)):
         if _pressure(order, needs) <= spills * len(order):
             return sources + order
     orders = given, _as_soon_as_possible(given, needs)
     return sources + min(orders, key=lambda order: _pressure(order, needs))
+
+
+def _depths(program: Program, registers: Iterable[int], ops: Container[str]) -> dict[int, int]:
+    """Return the most instructions with these ops on any path to each register."""
+    depths: dict[int, int] = {}
+    for register in registers:
+        instruction = program.code[register]
+        deepest = max(map(depths.__getitem__, operands(instruction)), default=0)
+        depths[register] = deepest + (instruction[0] in ops)
+    return depths
 
 
 def _as_soon_as_possible(registers: list[int], needs: dict[int, set[int]]) -> list[int]:
@@ -58,13 +66,8 @@ def _pressure(order: list[int], needs: dict[int, set[int]]) -> int:
 
 def is_mostly_serial(program: Program) -> bool:
     """Return whether a program's routines mostly wait for one another, leaving the CPU idle."""
-    depths: list[int] = []
-    count = 0
-    for instruction in program.code:
-        is_routine = instruction[0] in FUNCTIONS
-        count += is_routine
-        depths.append(max([0, *map(depths.__getitem__, operands(instruction))]) + is_routine)
-    return 0 < count <= 4 * max(depths)
+    count = sum(instruction[0] in FUNCTIONS for instruction in program.code)
+    return 0 < count <= 4 * max(_depths(program, range(len(program.code)), FUNCTIONS).values())
 
 
 def in_packs(program: Program, registers: Sequence[int], width: int) -> list[list[int]]:
@@ -74,16 +77,12 @@ def in_packs(program: Program, registers: Sequence[int], width: int) -> list[lis
     calls = Counter(code[register][0] for register in registers if code[register][0] in inline)
     if width == 1 or max(calls.values(), default=0) < 2 or len(registers) > _MOST_PACKED_STEPS:
         return [[register] for register in registers]
-    depths: dict[int, int] = {}
+    depths = _depths(program, registers, inline)
     stages: dict[tuple[int, str], list[int]] = {}
     for register in registers:
         op = code[register][0]
-        is_routine = op in inline
-        depths[register] = (
-            max((depths[o] for o in operands(code[register])), default=0) + is_routine
-        )
         # A stage's routines come first, and then what needs them.
-        stages.setdefault((depths[register], op if is_routine else "~"), []).append(register)
+        stages.setdefault((depths[register], op if op in inline else "~"), []).append(register)
     packs = []
     for (_, op), members in sorted(stages.items()):
         size = width if op in inline else 1

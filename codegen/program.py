@@ -114,6 +114,10 @@ class Port(NamedTuple):
     shape: tuple[int, ...]
     is_complex: bool = False
 
+    @property
+    def doubles(self) -> int:
+        return math.prod(self.shape) * (1 + self.is_complex)
+
 
 class Store(NamedTuple):
     result: int

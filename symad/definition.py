@@ -65,6 +65,10 @@ class Output:
     shape: tuple[int, ...]
     entries: tuple[sympy.Basic, ...] | sympy.MatrixExpr
 
+    @property
+    def trees(self) -> tuple[sympy.Basic, ...]:
+        return self.entries if isinstance(self.entries, tuple) else (self.entries,)
+
 
 @dataclass(frozen=True, eq=False)
 class Model:

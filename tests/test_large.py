@@ -115,6 +115,19 @@ def test_a_chain_of_calls():
     assert state.free_symbols == {x, y} and len(str(state)) < 1000
 
 
+def test_an_rk4_rollout():
+    rates, state, h = symad.Function([[x, y]], [y, -x]), sp.Matrix([x, y]), 0.005
+    k1 = rates(state)
+    k2 = rates(state + h / 2 * k1)
+    k3 = rates(state + h / 2 * k2)
+    k4 = rates(state + h * k3)
+    step = symad.Function([[x, y]], state + h / 6 * (k1 + 2 * k2 + 2 * k3 + k4))
+    for _ in range(200):
+        state = step(state)
+    turn = [[math.cos(1), math.sin(1)], [-math.sin(1), math.cos(1)]]
+    assert_allclose(symad.Function([[x, y]], state).jacobian()([1, 0]), turn, rtol=1e-10)
+
+
 def test_functions_nested_in_functions():
     f = symad.Function(x, sp.sin(x))
     for _ in range(150):

@@ -50,9 +50,8 @@ class KernelGraph(Graph):
     def number(self, value: Any) -> Edge:
         if isinstance(value, sympy.Basic):
             exact, value = value, constant_value(value)
-            if (
-                value == 0 and exact.is_Number and exact
-            ):  # too small for a double, yet no structural zero
+            # Too small for a double, yet no structural zero.
+            if value == 0 and exact.is_Number and exact:
                 return 1, self.node("constant", (), exact, False)
         if isinstance(value, complex):
             unit = (1, self.node("constant", (), sympy.I, True))

@@ -310,7 +310,7 @@ imaginary = define("im", sp.im, lambda y, z: (-z.like(sp.I),), [0.3], **ODD, is_
 argument = define("arg", sp.arg, lambda y, z: (-z.like(sp.I) / z if z.is_complex else 0,), [-2.0],
                   is_real=True)
 # A real value that goes on as a complex one, so that its root or logarithm is not NaN.
-widen = define("complex", None, lambda y, x: (1,), [])
+define("complex", None, lambda y, x: (1,), [])
 # Abs(z)**2, which is smooth at zero.
 norm = define("norm", lambda z: sp.Abs(z, evaluate=False) ** 2, lambda y, z: (2 * conjugate(z),),
               [], **EVEN, is_real=True)

@@ -103,11 +103,7 @@ def _refuse(unbound: list[sympy.Expr], model: Model) -> None:
                 f"Two different symbols are named {variable}: the argument is {sympy.srepr(twin)}, "
                 f"but the expression has {sympy.srepr(variable)}. Use one of them in both places."
             )
-    roots = [
-        e
-        for o in model.outputs
-        for e in (o.entries if isinstance(o.entries, tuple) else [o.entries])
-    ]
+    roots = [tree for output in model.outputs for tree in output.trees]
     loops = (e for e in postorder(roots) if isinstance(e, sympy.Sum | sympy.Product))
     if escaped := {limits[0] for loop in loops for limits in loop.limits}.intersection(unbound):
         raise InputValueError(

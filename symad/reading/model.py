@@ -90,14 +90,10 @@ def read_model(args: Any, outputs: Any, steps: Iterable | None) -> Model:
         )
     is_listed = isinstance(args, Iterable) and not isinstance(args, str | sympy.Basic)
     items = list(args) if is_listed or isinstance(args, (*_EXPLICIT, sympy.Tuple)) else [args]
-    roots = [value for _, value in assignments] + [e for r in results for e in _entries(r)]
+    roots = [value for _, value in assignments] + [e for r in results for e in r.trees]
     arguments = tuple(_argument(item, position, roots) for position, item in enumerate(items))
     _require_distinct(arguments, [target for target, _ in assignments])
     return Model(arguments, assignments, results, is_tuple)
-
-
-def _entries(output: Output) -> Sequence[sympy.Basic]:
-    return output.entries if isinstance(output.entries, tuple) else [output.entries]
 
 
 def _output(item: Any) -> Output:
