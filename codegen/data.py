@@ -5,8 +5,8 @@ from functools import reduce
 
 import numpy as np
 
-from .builder import BOOL, DOUBLE, INT, Value, select
 from .emitter import Emitter
+from .ir import BOOL, DOUBLE, INT, Value, select
 from .program import Scatter
 
 # The registers that count with a loop, as integers. For a vector, which rises by one from lane to

@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from . import linear
-from .builder import DOUBLE, INT, POINTER, Builder, Module, Value
 from .functions import FUNCTIONS
+from .ir import DOUBLE, INT, POINTER, Builder, Module, Value
 from .program import PRIMITIVES, Program, constant_value, operands
 from .runtime import system
 from .runtime.layout import NO_MEMORY

@@ -4,20 +4,21 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .builder import Module
 from .functions import FUNCTIONS
+from .ir import Module
 from .kernels import batch_kernel, point_kernel
 from .machine import LOCK, Code, Target, host
 from .ordering import is_mostly_serial
 from .program import Program
 from .progress import waiting
-from .runtime import interpreter
+from .runtime import interpreter, large
 from .runtime.entry import make_entry
-from .runtime.layout import NO_MEMORY, Plan
+from .runtime.layout import NO_MEMORY, PACKED, STREAMED, Plan
 
 # Rough costs in nanoseconds. They decide when to compile and how to cut a batch, never a result.
 _INTERPRET = 2.5
@@ -46,7 +47,9 @@ class Executable:
         self.program, self.arrays, self._fail = program, arrays, fail
         self.target = target or host()
         self._code: list[Code] = []  # every tier, as another thread may still be running an old one
+        # By the entry point's key, and by layouts and width, which several keys may share.
         self._batch_kernels: dict[bytes, int] = {}
+        self._compiled_batches: dict[tuple[bytes, int], int] = {}
         self.is_optimised = False
         counts = Counter([instruction[0] for instruction in program.code])
         routines = {op: count for op, count in counts.items() if op in FUNCTIONS}
@@ -86,28 +89,34 @@ class Executable:
         counts = [len(program.arguments), len(program.results), argument_words, words]
         return np.array([*counts, 0, 0, cost, width, self._budget, self._budget, *ports], np.int64)
 
-    def _batch_width(self, is_long: bool) -> int:
+    def _batch_width(self, layouts: Sequence[int], is_long: bool) -> int:
         """Two vectors at a time hide the latency of a chain of routines, if registers allow."""
         is_small = (
             is_long and self.target.width == 8 and len(self.program.code) <= _MOST_INTERLEAVED
         )
-        return self.target.width * (2 if is_small and is_mostly_serial(self.program) else 1)
+        width = self.target.width * (2 if is_small and is_mostly_serial(self.program) else 1)
+        return (
+            max(width, 16 if len(self.program.stores) > 100 else 8)
+            if STREAMED in layouts
+            else width
+        )
 
     def point_module(self) -> Module:
         module = self.target.module()
         point_kernel(module, self.program, self.target.width, self.arrays)
         return module
 
-    def add_batch_kernel(
-        self, module: Module, layouts: Sequence[int], is_long: bool = True
-    ) -> Module:
+    def whole_module(self) -> Module:
+        """Return the point kernel, and the one for long batches of packed arrays."""
+        module, program = self.point_module(), self.program
         if not self._has_data:
-            batch_kernel(module, self.program, self._batch_width(is_long), layouts)
+            layouts = [PACKED] * (len(program.arguments) + len(program.results))
+            batch_kernel(module, program, self._batch_width(layouts, True), layouts)
         return module
 
     def entry(self, fallback: Callable[..., Any], is_tuple: bool) -> Callable[..., Any]:
         """Return a built-in that runs the program, and passes on what it does not understand."""
-        hooks = self._batch_kernels, self._compile, self._raise
+        hooks = self._batch_kernels, self._compile, self._raise, self._new_large
         return make_entry(len(self.program.results), self._plan, bool(is_tuple), fallback, *hooks)
 
     def optimise(self) -> int:
@@ -130,14 +139,31 @@ class Executable:
                     self.is_optimised = True
                 plan[Plan.POINT_BUDGET] = _NEVER
             elif layouts not in self._batch_kernels:
-                module = self.add_batch_kernel(
-                    self.target.module(), layouts[:-1], bool(layouts[-1])
-                )
-                address = self._batch_kernels[layouts] = self._load(module, "batch")
-                if self._batch_width(True) == self.target.width:
-                    self._batch_kernels[layouts[:-1] + bytes([not layouts[-1]])] = address
+                self._batch_kernels[layouts] = self._batch(layouts[:-1], bool(layouts[-1]))
                 plan[Plan.BATCH_BUDGET] = self._budget
             plan[Plan.COST] = 1 + self._size // 5 + self._routine_cost + _LOOP * self._has_loops
+
+    def _batch(self, layouts: bytes, is_long: bool) -> int:
+        width = self._batch_width(layouts, is_long)
+        if (layouts, width) not in self._compiled_batches:
+            module = self.target.module()
+            batch_kernel(module, self.program, width, layouts)
+            self._compiled_batches[layouts, width] = self._load(module, "batch")
+        return self._compiled_batches[layouts, width]
+
+    @cached_property
+    def _zeros(self) -> dict[int, np.ndarray]:
+        """For each result that is mostly zeros, which of its elements a batch kernel skips."""
+        results = self.program.results
+        zeros = {k: np.ones(math.prod(results[k].shape), bool) for k in self.program.mostly_zero()}
+        for store in self.program.stores:
+            if store.result in zeros:
+                zeros[store.result][store.element] = False
+        return zeros
+
+    def _new_large(self, result: int, points: int) -> np.ndarray:
+        shape, is_complex = self.program.results[result]
+        return large.new_result((*shape, points), _DTYPES[is_complex], self._zeros.get(result))
 
     def _raise(self, status: int) -> None:
         raise MemoryError if status == NO_MEMORY else self._fail(status - 1)

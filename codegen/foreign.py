@@ -5,8 +5,8 @@ import math
 from itertools import accumulate
 from typing import Any
 
-from .builder import DOUBLE, INT, POINTER, Builder, Value
 from .executable import Executable
+from .ir import DOUBLE, INT, POINTER, Builder, Value
 from .machine import Code
 from .program import Port
 

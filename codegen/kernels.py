@@ -13,19 +13,19 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from . import loops
-from .builder import DOUBLE, INT, POINTER, Builder, Module, Value, select
 from .emitter import Emitter, Unit, Workspace
 from .functions import FUNCTIONS
+from .ir import DOUBLE, INT, POINTER, Builder, Module, Value, select
 from .program import Program, Scatter, Store
 from .progress import track
 from .runtime import system
-from .runtime.layout import PACKED, UNIFORM, Rows
+from .runtime.layout import CACHE_LINE, PACKED, STREAMED, UNIFORM, Rows
 from .schedule import Loop, Pack, Step, defines, reads, schedule
 
 # In instructions. Small parts compile several times sooner than large ones, and run no slower.
 _MOST_WHOLE, _PART_SIZE, _ROUTINE_SIZE = 1500, 250, 8
 # The hardware follows only a few streams through memory. With more, each row is fetched ahead.
-_MOST_STREAMS, _AHEAD, _CACHE_LINE = 12, 192, 64
+_MOST_STREAMS, _AHEAD = 12, 192
 
 
 def _zeros(program: Program) -> tuple[list[int], list[Store]]:
@@ -145,13 +145,13 @@ def point_kernel(module: Module, program: Program, width: int, arrays: dict) -> 
 
 
 def batch_kernel(module: Module, program: Program, width: int, layouts: Sequence[int]) -> None:
-    """Define `batch`, for arguments that are each UNIFORM, PACKED or STRIDED across the points."""
+    """Define `batch`, for these layouts of the arguments and then of the results."""
     first_result = len(program.arguments)
     rows_read = sum(op == "input" and layouts[port[0]] == PACKED for op, *port in program.code)
 
     def fetch_ahead(address: Value, size: int, *, to_write: bool) -> None:
         if rows_read + len(program.stores) > _MOST_STREAMS:
-            for offset in range(_AHEAD, _AHEAD + size, _CACHE_LINE):
+            for offset in range(_AHEAD, _AHEAD + size, CACHE_LINE):
                 address.at(offset, "i8").prefetch(to_write=to_write)
 
     def read(frame: Value, point: Value, port: int, offset: int) -> Value:
@@ -181,8 +181,11 @@ def batch_kernel(module: Module, program: Program, width: int, layouts: Sequence
             real = real.shuffle(imaginary[0], [k // 2 + k % 2 * width for k in range(2 * width)])
         elif imaginary:
             address.at(1).store(imaginary[0])
-        fetch_ahead(address, 8 * real.width, to_write=True)
-        address.store(real)
+        if layouts[first_result + store.result] == STREAMED:
+            address.stream(real)
+        else:
+            fetch_ahead(address, 8 * real.width, to_write=True)
+            address.store(real)
 
     kernel = _Kernel(Unit(module, program, width), read, write)
     b = module.function("batch.body", INT, [POINTER, INT, INT, POINTER])
@@ -194,12 +197,15 @@ def batch_kernel(module: Module, program: Program, width: int, layouts: Sequence
     kernel.emit_in_parts(e, (frame, start, memory), once, needed)
     for register in needed:
         e[register]  # read once, ahead of the loop
-    with b.loop(start - _skew(program, frame, start, stop), stop, width) as points:
+    skew = 0 if STREAMED in layouts else _skew(program, frame, start, stop)
+    with b.loop(start - skew, stop, width) as points:
         # The first and last vectors overlap their neighbours, and write the same bits there again.
         point = select(points.index > stop - width, stop - width, points.index)
         point = select(point < start, start, point)
         e.read_input = partial(read, frame, point)
         kernel.emit_in_parts(e, (frame, point, memory), [*each, *zeros])
+    if STREAMED in layouts:
+        b.statement("fence seq_cst")
     b.finish(0)
     kernel.workspace.provide(b, "batch")
 
@@ -211,7 +217,7 @@ def _skew(program: Program, frame: Value, start: Value, stop: Value) -> Value | 
     k, port = max(enumerate(program.results), key=lambda item: math.prod(item[1].shape))
     size = 8 * (1 + port.is_complex)
     address = Rows(frame, len(program.arguments) + k).row(0).cast("ptrtoint", INT) + start * size
-    return select(stop - start < 128, 0, (address & (_CACHE_LINE - 1)) / size)
+    return select(stop - start < 128, 0, (address & (CACHE_LINE - 1)) / size)
 
 
 def _hoist(

@@ -4,7 +4,7 @@ Each lane pivots by itself, so rows are exchanged with selects: the pivot row is
 row below it in turn. A factor is n*n entries, followed by n*n flags that record the exchanges.
 """
 
-from .builder import DOUBLE, INT, POINTER, Builder, Module, Value, fma, select
+from .ir import DOUBLE, INT, POINTER, Builder, Module, Value, fma, select
 
 
 class _Grid:

@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from . import data
-from .builder import BOOL, DOUBLE, INT, POINTER, Builder, Value, select
 from .emitter import Emitter, Unit, Workspace
+from .ir import BOOL, DOUBLE, INT, POINTER, Builder, Value, at_least, at_most, select
 from .program import Scatter
 from .runtime import pool, system
 from .runtime.layout import NO_MEMORY
@@ -29,7 +29,7 @@ Combine = Callable[[Value, Value], Value]
 _REDUCTIONS: dict[str, tuple[float, Combine]] = {
     "sum": (0.0, Value.__add__),
     "prod": (1.0, Value.__mul__),
-    "largest": (-math.inf, lambda a, b: select(b > a, b, a)),
+    "largest": (-math.inf, at_least),
 }
 
 
@@ -54,10 +54,6 @@ def _width(unit: Unit, loop: Loop) -> int:
     return unit.width * (4 if size <= _SHORT_BODY else 2 if size <= 3 * _SHORT_BODY else 1)
 
 
-def _least(a: Value, b: Value | int) -> Value:
-    return select(a < b, a, b)
-
-
 class _Body:
     """Emits what is inside an outermost loop."""
 
@@ -76,7 +72,7 @@ class _Body:
             e[register]  # read once, ahead of the loop
         outside = dict(e.values), dict(self.counters)
         with b.loop(0, stop, stride * _BLOCK, neutral) as blocks:
-            end = _least(blocks.index + stride * _BLOCK, stop)
+            end = at_most(blocks.index + stride * _BLOCK, stop)
             with b.loop(blocks.index, end, stride, neutral) as terms:
                 e.values[loop.index], active = enter(terms.index)
                 self.steps(loop.body, active)
@@ -116,7 +112,7 @@ class _Body:
         start = data.to_integer(e[first]) if e[first].width == 1 else self.counters.get(first)
         most = count
         if count.width > 1:
-            most = data.fold_lanes(select(active, count, 0), lambda a, b: select(a > b, a, b))
+            most = data.fold_lanes(select(active, count, 0), at_least)
 
         def enter(step: Value) -> tuple[Value, Value]:
             self.counters.pop(loop.index, None)
@@ -141,7 +137,7 @@ def emit_loop(e: Emitter, loop: Loop, arguments: Value) -> None:
         e.export(register)
     count, words = _count(e, loop), _private_layout(e, targets)[1]
     least = width if any(isinstance(step, Loop) for step in loop.body) else _LEAST_SEGMENT
-    most = _least(_MOST_PRIVATE_WORDS / (words + 1) + 1, 1 if None in sizes else _MOST_SEGMENTS)
+    most = at_most(_MOST_PRIVATE_WORDS / (words + 1) + 1, 1 if None in sizes else _MOST_SEGMENTS)
     length = (count / (most * least) + 1) * least
     segments = (count + length - 1) / length
     partials = e.memory.at(e.workspace.take(_MOST_SEGMENTS * len(loop.reductions) + 1))
@@ -212,7 +208,7 @@ def _segment(outer: Emitter, loop: Loop, targets: Sequence[int]) -> Builder:
         for target, (start, _) in zip(targets, spans, strict=True)
     }
     length = job.at(_LENGTH).load()
-    stop = _least(job.at(_COUNT).load() - k * length, length)
+    stop = at_most(job.at(_COUNT).load() - k * length, length)
     width = _width(unit, loop)
     lanes, first = b.lane_numbers(width), data.to_integer(e[e.code[loop.index][2]]) + k * length
     body = _Body(e, starts, width)

@@ -9,7 +9,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from .builder import Module
+from .ir import Module
 
 # LLVM is busy while this is held. A fork then would deadlock the child, and an exit would run
 # LLVM's destructors under a daemon thread, so both wait for it.

@@ -22,8 +22,8 @@ from dataclasses import dataclass, field
 from operator import add, and_, invert, le, lt, mul, neg, sub, truediv
 from typing import Any, NamedTuple
 
-from .builder import Value, fma, select
 from .functions import FUNCTIONS
+from .ir import Value, fma, select
 
 Instruction = tuple[Any, ...]
 LITERALS = {"const": 1, "input": 2, "length": 2, "load": 3, "index": 1, "pick": 1}

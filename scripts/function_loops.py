@@ -5,8 +5,8 @@ import ctypes
 import numpy as np
 
 from symad.codegen import machine
-from symad.codegen.builder import DOUBLE, INT, POINTER, Module
 from symad.codegen.functions import FUNCTIONS
+from symad.codegen.ir import DOUBLE, INT, POINTER, Module
 
 HOST = machine.host()
 NO_FMA = machine.Target(HOST.triple, "x86-64", "", 2, False)

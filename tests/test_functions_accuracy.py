@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from function_loops import HOST, NO_FMA, Kernels
 
-from symad.codegen.builder import DOUBLE
 from symad.codegen.functions import FUNCTIONS, Routine
+from symad.codegen.ir import DOUBLE
 
 INF, NAN, PI = math.inf, math.nan, math.pi
 TARGETS = {"host": HOST} | ({"no_fma": NO_FMA} if HOST.triple.startswith("x86") else {})

@@ -13,8 +13,8 @@ import pytest
 from function_loops import HOST, Kernels, loops
 
 from symad.codegen import machine
-from symad.codegen.builder import DOUBLE
 from symad.codegen.functions import FUNCTIONS
+from symad.codegen.ir import DOUBLE
 
 # The parts of complex functions differ from one another only in the address that they call.
 NAMES = [
@@ -100,7 +100,7 @@ def test_scipy_is_imported_by_exactly_the_functions_that_say_so():
     script = """
 import sys
 sys.modules["scipy"] = None
-from symad.codegen.builder import DOUBLE, Module
+from symad.codegen.ir import DOUBLE, Module
 from symad.codegen.functions import FUNCTIONS
 for name, routine in FUNCTIONS.items():
     try:

@@ -14,7 +14,6 @@ import symad
 from symad.calling.caller import Caller
 from symad.codegen.executable import Executable
 from symad.codegen.machine import Target, assembly, host
-from symad.codegen.runtime.layout import PACKED
 
 X = sp.symbols("x y z", real=True)
 
@@ -100,6 +99,4 @@ def test_kernels_compile_for_aarch64():
     g = symad.Function([X], sp.tanh(X[0] * X[1]) / X[2]).gradient()
     executable = executable_for(g, host())
     executable.target = target
-    assert "fdiv\tv" in assembly(
-        executable.add_batch_kernel(executable.point_module(), [PACKED]), target
-    )
+    assert "fdiv\tv" in assembly(executable.whole_module(), target)

@@ -2,20 +2,10 @@
 
 from collections.abc import Sequence
 
-from ..builder import Operand, Value, fma, select
+from ..ir import Value, at_most, fma
 
 # Adding this to a double below 2**51 rounds it to an integer, held in the lowest bits of the sum.
 ROUNDER = 1.5 * 2.0**52
-
-
-def at_most(x: Value, limit: Operand) -> Value:
-    """Return the smaller of the two, or NaN if `x` is NaN."""
-    return select(x > limit, limit, x)
-
-
-def at_least(x: Value, limit: Operand) -> Value:
-    """Return the larger of the two, or NaN if `x` is NaN."""
-    return select(x < limit, limit, x)
 
 
 def copysign(x: Value, sign: Value) -> Value:

@@ -1,7 +1,7 @@
 """erf and erfc."""
 
-from ..builder import Value, fma, select
-from .arithmetic import at_most, copysign, polynomial
+from ..ir import Value, at_most, fma, select
+from .arithmetic import copysign, polynomial
 from .coefficients import ERF, ERF_TAIL, ERFC, SQRT_PI
 from .exponential import exp2_within_limit, exp_of_pair
 from .exponents import scale

@@ -2,8 +2,8 @@
 
 import math
 
-from ..builder import Value, fma
-from .arithmetic import ROUNDER, at_least, at_most, copysign, polynomial
+from ..ir import Value, at_least, at_most, fma
+from .arithmetic import ROUNDER, copysign, polynomial
 from .coefficients import EXP, EXP2, LN2
 from .exponents import power_of_two, scale
 from .pairs import Pair, ordered_sum

@@ -6,7 +6,7 @@ AVX-512 has an instruction for each job. The portable code gives the same bits.
 import math
 import sys
 
-from ..builder import DOUBLE, Value, select
+from ..ir import DOUBLE, Value, select
 from .arithmetic import ROUNDER
 
 _BIAS = 1023

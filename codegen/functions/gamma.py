@@ -2,7 +2,7 @@
 
 import math
 
-from ..builder import DOUBLE, Value, fma, select
+from ..ir import DOUBLE, Value, fma, select
 from .arithmetic import is_integer, is_odd
 from .library import lanewise, libm, libm_address, scipy
 from .outlining import except_where, outlined

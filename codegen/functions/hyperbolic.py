@@ -1,7 +1,7 @@
 """sinh, cosh and their quotients, by the addition theorems for |x| = k*log(2) + r."""
 
-from ..builder import Value, fma
-from .arithmetic import at_most, copysign, polynomial
+from ..ir import Value, at_most, fma
+from .arithmetic import copysign, polynomial
 from .coefficients import EXP, LN2
 from .exponential import LIMIT, reduce
 from .exponents import power_of_two, scale

@@ -5,8 +5,8 @@ SciPy's regularised functions serve wherever neither they nor gamma(a) leave the
 
 import math
 
-from ..builder import DOUBLE, INT, Value, fma, select
-from .arithmetic import at_least, is_integer
+from ..ir import DOUBLE, INT, Value, at_least, fma, select
+from .arithmetic import is_integer
 from .exponential import LIMIT, exp, expm1
 from .gamma import gamma
 from .library import scipy

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from ..builder import Value, select
+from ..ir import Value, select
 from .arithmetic import copysign
 from .logarithm import log1p_of_pair
 from .pairs import Pair, choose, exact_sum, quotient

@@ -3,8 +3,8 @@
 import math
 import sys
 
-from ..builder import Operand, Value, fma, select
-from .arithmetic import at_least, at_most, copysign, polynomial
+from ..ir import Operand, Value, at_least, at_most, fma, select
+from .arithmetic import copysign, polynomial
 from .coefficients import ASIN, ATAN, HALF_PI
 from .library import libm
 from .outlining import except_where, outlined

@@ -2,8 +2,8 @@
 
 import math
 
-from ..builder import Value, fma, select
-from .arithmetic import at_least, polynomial
+from ..ir import Value, at_least, fma, select
+from .arithmetic import polynomial
 from .coefficients import INVERSE_E, LAMBERT
 from .logarithm import log, log1p, precise_log
 from .outlining import outlined

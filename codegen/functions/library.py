@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from functools import cache
 
-from ..builder import DOUBLE, Value
+from ..ir import DOUBLE, Value
 
 # The System V and AArch64 conventions pass and return a complex number as they do two doubles.
 _PAIR = "{double, double}"

@@ -2,7 +2,7 @@
 
 import math
 
-from ..builder import Value, fma, select
+from ..ir import Value, fma, select
 from .arithmetic import copysign, polynomial
 from .coefficients import LN2, LOG, LOG2_E, LOG10_E
 from .exponents import decompose, power_of_two

@@ -7,7 +7,7 @@ derivatives true at degree 0. A degree that is no integer gives SciPy's hypergeo
 import math
 from collections.abc import Callable
 
-from ..builder import DOUBLE, INT, Value, fma, select
+from ..ir import DOUBLE, INT, Value, fma, select
 from .arithmetic import is_integer, is_odd
 from .exponential import exp
 from .gamma import binomial

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import wraps
 
-from ..builder import DOUBLE, Value, select
+from ..ir import DOUBLE, Value, select
 
 
 def outlined(body: Callable[..., Value]) -> Callable[..., Value]:

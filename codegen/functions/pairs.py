@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..builder import Operand, Value, fma, select
+from ..ir import Operand, Value, fma, select
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 import math
 
-from ..builder import Value, fma, select
-from .arithmetic import ROUNDER, at_least, at_most, copysign, is_integer, is_odd, polynomial
+from ..ir import Value, at_least, at_most, fma, select
+from .arithmetic import ROUNDER, copysign, is_integer, is_odd, polynomial
 from .coefficients import INVERSE_CBRT
 from .exponential import LIMIT, exp_of_pair
 from .exponents import decompose, power_of_two, scale

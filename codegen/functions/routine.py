@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..builder import Value
+from ..ir import Value
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ Write a = |x| as -k*log(2)/2 + r, with s = 2**k and t = tanh(r). Then exp(-2*a) 
 s*(1 - t)/(1 + t), so each function is rational in `t`, whose series is half as long as exp's.
 """
 
-from ..builder import Value, fma, select
-from .arithmetic import at_least, at_most, copysign, polynomial
+from ..ir import Value, at_least, at_most, fma, select
+from .arithmetic import copysign, polynomial
 from .coefficients import LN2, LOGCOSH, SOFTPLUS, TANH
 from .exponential import LIMIT, reduce
 from .exponents import power_of_two, scale

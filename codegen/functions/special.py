@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from ..builder import Value, select
+from ..ir import Value, select
 from .library import lanewise, scipy, scipy_results
 from .outlining import outlined
 

@@ -4,7 +4,7 @@ import math
 import re
 import struct
 
-from ..builder import Value, fma, select
+from ..ir import Value, fma, select
 from .arithmetic import polynomial
 from .outlining import except_where, outlined
 from .trigonometric import cos, sin, sinc

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from ..builder import Value
+from ..ir import Value
 from . import (
     error_function,
     exponential,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from ..builder import Value, fma, select
+from ..ir import Value, fma, select
 from .arithmetic import ROUNDER, polynomial
 from .coefficients import COS, FINE_COS, HALF_PI, SIN
 from .library import libm

@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 
-from ..builder import DOUBLE, INT, POINTER, Value, select
+from ..ir import DOUBLE, INT, POINTER, Value, select
 from . import objects
 from .driver import port_words
 from .invocation import NO_BATCH, Invocation

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from ..builder import DOUBLE, INT, POINTER, Builder, Module, Value, select
+from ..ir import DOUBLE, INT, POINTER, Builder, Module, Value, select
 from . import pool, system
 from .layout import LONG_BATCH, NO_MEMORY, Plan, PortWord, Rows
 

@@ -7,8 +7,8 @@ same code as the kernels and compiled once in a process. So the first result cos
 from array import array
 from itertools import chain
 
-from ..builder import DOUBLE, INT, POINTER, Module, Value, select
 from ..functions import FUNCTIONS
+from ..ir import DOUBLE, INT, POINTER, Module, Value, select
 from ..machine import LOCK, Code, host
 from ..program import PRIMITIVES, Program
 from . import system

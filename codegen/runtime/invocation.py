@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from ..builder import INT, POINTER, Builder, Module, Value, select
+from ..ir import INT, POINTER, Builder, Module, Value, select
 from . import objects
 from .layout import Plan, Rows
 from .objects import Array
@@ -18,11 +18,12 @@ class Own(IntEnum):
     PLAN = 0  # an array of words
     IS_TUPLE = 1  # whether to return the results as a tuple, or the only one as it is
     FALLBACK = 2  # called with the same arguments
-    KERNELS = 3  # batch kernels' addresses, by bytes: each argument's layout, then "is long"
+    KERNELS = 3  # batch kernels' addresses, by bytes: each port's layout, then "is long"
     COMPILE = 4  # called with such bytes, or with None for the point kernel
     FAIL = 5  # called with a kernel's status, and raises
+    NEW_LARGE = 6  # called with a result's number and the number of points, and makes its array
     # Two arrays for each result, since the last one is mostly still in use during the next call.
-    SPARES = 6
+    SPARES = 7
 
 
 class Invocation:

@@ -2,12 +2,15 @@
 
 from enum import IntEnum
 
-from ..builder import INT, POINTER, Value
+from ..ir import INT, POINTER, Value
 
 # A kernel's status is 0, the number of a fault, or one of these.
 INTERRUPTED, NO_MEMORY = -1, -2
-# How an argument lies across the points of a batch.
-UNIFORM, PACKED, STRIDED = range(3)
+# How a port lies across the points of a batch. A streamed result is written past the caches.
+UNIFORM, PACKED, STRIDED, STREAMED = range(4)
+CACHE_LINE = 64
+# A result of this many bytes would not stay in the caches.
+LARGE_RESULT = 32_000_000
 # From this many points on, a kernel may take several vectors at a time.
 LONG_BATCH = 64
 
@@ -53,9 +56,16 @@ class Rows:
             self._words.at(word).store(value)
 
     @property
+    def start(self) -> Value:
+        return self._words.load(POINTER, is_constant=True)
+
+    @property
+    def element_stride(self) -> Value:
+        return self._words.at(1).load(INT, is_constant=True)
+
+    @property
     def point_stride(self) -> Value:
         return self._words.at(2).load(INT, is_constant=True)
 
     def row(self, element: Value | int) -> Value:
-        start = self._words.load(POINTER, is_constant=True)
-        return start.at(self._words.at(1).load(INT, is_constant=True) * element, "i8")
+        return self.start.at(self.element_stride * element, "i8")

@@ -1,15 +1,16 @@
 """Read and make CPython objects and NumPy arrays from generated code."""
 
 import ctypes
+from functools import cache
 
 import numpy as np
 
-from ..builder import DOUBLE, INT, POINTER, Value
+from ..ir import DOUBLE, INT, POINTER, Value
 from .system import python
 
 _HEADER = object.__basicsize__
 # Positions in NumPy's table of C functions, and bits of an array's flags. Its ABI fixes them.
-_NEW_FROM_DESCR, _ZEROS = 94, 183
+_NEW_FROM_DESCR, _ZEROS, _SET_HANDLER = 94, 183, 304
 _WRITEABLE = 0x400
 _FRESH_FLAGS = 0x505  # packed by rows, owning its data, aligned and writeable
 
@@ -92,19 +93,30 @@ class Array:
         return has_flags & _field(self.obj, np.ndarray.__weakrefoffset__).eq(0)
 
 
-def new_array(dtype: Value, rank: Value, shape: Value, is_zeroed: Value) -> Value:
-    """Make an array, or return null. This uses up a reference to `dtype`."""
-    b = dtype.builder
+@cache
+def _numpy_function(position: int) -> int:
     get_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     capsule = np._core._multiarray_umath._ARRAY_API  # type: ignore[attr-defined]
     table = get_pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, None)
-    functions = ctypes.cast(table, ctypes.POINTER(ctypes.c_void_p))
+    return ctypes.cast(table, ctypes.POINTER(ctypes.c_void_p))[position]
+
+
+def set_allocator(capsule: object) -> object:
+    """Choose where this thread's new arrays get their memory, and return the choice before."""
+    return ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(_numpy_function(_SET_HANDLER))(
+        capsule
+    )
+
+
+def new_array(dtype: Value, rank: Value, shape: Value, is_zeroed: Value) -> Value:
+    """Make an array, or return null. This uses up a reference to `dtype`."""
+    b = dtype.builder
 
     def empty() -> Value:
         operands = id(np.ndarray), dtype, rank, shape, 0, 0, 0, 0
-        return b.external("new_array", functions[_NEW_FROM_DESCR], POINTER, *operands)
+        return b.external("new_array", _numpy_function(_NEW_FROM_DESCR), POINTER, *operands)
 
     def zeros() -> Value:
-        return b.external("zeros", functions[_ZEROS], POINTER, rank, shape, dtype, 0)
+        return b.external("zeros", _numpy_function(_ZEROS), POINTER, rank, shape, dtype, 0)
 
     return b.amend(is_zeroed, b.amend(~is_zeroed, b.value(0, POINTER), empty, rare=False), zeros)

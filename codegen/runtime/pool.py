@@ -11,7 +11,7 @@ import time
 from enum import IntEnum
 from functools import cache
 
-from ..builder import INT, POINTER, Builder, Module, Value, select
+from ..ir import INT, POINTER, Builder, Module, Value, select
 from ..machine import LOCK, Code, host
 from . import system
 from .layout import INTERRUPTED

@@ -1,10 +1,10 @@
 """Emit the part of the entry point that makes the results."""
 
-from ..builder import DOUBLE, INT, POINTER, Value, select
+from ..ir import DOUBLE, INT, POINTER, Value, select
 from . import objects
 from .driver import port_words
 from .invocation import NO_BATCH, Invocation, Own
-from .layout import PortWord
+from .layout import LARGE_RESULT, PortWord
 from .objects import Array
 from .system import python
 
@@ -32,6 +32,8 @@ def make_results(call: Invocation) -> None:
                 lambda: _unused_spare(call, port, spares),
                 rare=False,
             )
+            is_large = points * item * port.at(PortWord.SIZE).load() >= LARGE_RESULT
+            array = b.amend(is_large, array, lambda: _large_result(call, k - call.arguments))
             array = b.amend(array.eq(0), array, lambda: _new_result(call, port, spares, is_kept))
             call.result_slot(k, call.answer).store(array)
             return Array(array).data
@@ -58,6 +60,20 @@ def _unused_spare(call: Invocation, port: Value, spares: Value) -> Value:
         return select(axes.carried[0], spare, 0)
 
     return b.amend(objects.is_unshared(spare), b.value(0, POINTER), checked, rare=False)
+
+
+def _large_result(call: Invocation, number: Value) -> Value:
+    b = call.b
+    count, hook = call.points.load(), call.own(Own.NEW_LARGE)
+    numbers = b.allocate(2)
+    for k, value in enumerate([number, count]):
+        numbers.at(k).store(python(b, "PyLong_FromLongLong", POINTER, value))
+        call.leave_if(numbers.at(k).load().eq(0), "failed")
+    array = python(b, "PyObject_Vectorcall", POINTER, hook, numbers, 2, 0)
+    for k in range(2):
+        python(b, "Py_DecRef", "void", numbers.at(k).load(POINTER))
+    call.leave_if(array.eq(0), "failed")
+    return array
 
 
 def _new_result(call: Invocation, port: Value, spares: Value, is_kept: Value) -> Value:

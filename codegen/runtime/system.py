@@ -2,7 +2,7 @@
 
 import ctypes
 
-from ..builder import BOOL, INT, Builder, Operand, Value
+from ..ir import BOOL, INT, Builder, Operand, Value
 
 _LIBC = ctypes.CDLL(None)
 

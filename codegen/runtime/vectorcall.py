@@ -9,7 +9,7 @@ from collections.abc import Callable
 from ctypes import c_char_p, c_int, c_ssize_t, c_uint, c_void_p, py_object
 from typing import Any, TypeVar
 
-from ..builder import POINTER, Builder, Module
+from ..ir import POINTER, Builder, Module
 
 T = TypeVar("T", bound=type)
 # Constants of CPython's stable ABI.

@@ -10,6 +10,7 @@ import numpy as np
 from ..built import Built
 from ..codegen.executable import Executable
 from ..codegen.program import Port
+from ..codegen.runtime import large
 from ..definition import MOST_ENTRIES, Definition, is_complex
 from ..errors import InputTypeError, InputValueError, OutOfRangeError, UnsupportedError
 from ..lowering.program import Lowered, lower
@@ -190,7 +191,7 @@ class Caller:
             inputs = [*arrays, *(piece for value in values for piece in value.pieces)]
             if outs is None or any(np.may_share_memory(o, i) for o in outs for i in inputs):
                 results = [
-                    _dense(np.empty, s + batch, r.is_complex)
+                    _dense(large.new_result, s + batch, r.is_complex)
                     for s, r in zip(shapes, self.results, strict=True)
                 ]
             else:

@@ -10,7 +10,6 @@ from ..codegen import foreign
 from ..codegen.c_source import Parameter, c_source, identifiers
 from ..codegen.functions import FUNCTIONS
 from ..codegen.machine import assembly
-from ..codegen.runtime.layout import PACKED
 from ..definition import Argument, Shape, is_complex
 from ..derivatives.result import Result
 from ..errors import InputValueError, UnsupportedError
@@ -25,9 +24,7 @@ def source(caller: Caller, language: str) -> str:
     if language == "c":
         return _c_source(caller)
     executable = caller.variant(caller.usual_layouts)[0]
-    module = executable.add_batch_kernel(
-        executable.point_module(), [PACKED] * len(caller.arguments)
-    )
+    module = executable.whole_module()
     return str(module) if language == "llvm" else assembly(module, executable.target)
 
 
