@@ -1,0 +1,105 @@
+"""Nested arguments and results, and the Python source that unpacks and rebuilds them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import sympy
+from sympy.logic.boolalg import Boolean
+
+from ..errors import InputTypeError, InputValueError
+from ..reading.model import expression
+from ..trees import describe
+
+_SEQUENCES = (list, tuple, sympy.Tuple)
+
+
+def _is_group(item: Any) -> bool:
+    if isinstance(item, str | sympy.Expr) and not isinstance(item, sympy.MatrixBase):
+        return False
+    return isinstance(item, Iterable | sympy.MatrixBase)
+
+
+def listed(args: Any) -> list:
+    """Return arguments as nested lists. A string may hold several names, and a Matrix is flat."""
+    if isinstance(args, set | frozenset):
+        raise InputTypeError("The arguments are a set, which has no order. Pass a list.")
+    found: list = []
+    for item in args if _is_group(args) else [args]:
+        if isinstance(item, str):
+            found += [sympy.Symbol(name.strip()) for name in item.split(",") if name.strip()]
+        else:
+            found.append(listed(item) if _is_group(item) else item)
+    return found
+
+
+def needs_unpacking(item: Any) -> bool:
+    """Whether an argument needs unpacking: a Function takes flat lists of scalars by itself."""
+    wholes = list | sympy.MatrixSymbol | sympy.IndexedBase | sympy.DeferredVector
+    return isinstance(item, list) and any(isinstance(part, wholes) for part in item)
+
+
+def unpacking(group: list, items: list) -> str:
+    """Return a Python pattern for a group of arguments, and add what it names to `items`."""
+    names = []
+    for item in group:
+        if needs_unpacking(item):
+            names.append(unpacking(item, items))
+        else:
+            names.append(f"v{len(items)}")
+            items.append(item)
+    return f"[{', '.join(names)}]"
+
+
+def variables_in(items: list) -> set:
+    return {part for item in items for part in (item if isinstance(item, list) else [item])}
+
+
+def misnested(args: list, error: Exception) -> InputValueError:
+    return InputValueError(f"Nest the values as the arguments are, {describe(args)}: {error}.")
+
+
+def _sparse(values: np.ndarray) -> Any:
+    from scipy.sparse import coo_matrix
+
+    if values.ndim > 2:
+        raise InputValueError("A sparse matrix is for one point. For a batch, use a dense Matrix.")
+    return coo_matrix(values)
+
+
+class Results:
+    """The leaves of nested containers, and Python source that puts their values `r` back."""
+
+    def __init__(self, expr: Any, variables: set, has_scipy: bool) -> None:
+        self.leaves: list[Any] = []
+        self.names: dict[str, Any] = {}
+        self._variables, self._has_scipy = variables, has_scipy
+        self.source = self._write(expr)
+
+    def _name(self, value: Any) -> str:
+        self.names[name := f"constant{len(self.names)}"] = value
+        return name
+
+    def _key(self, key: Any) -> str:
+        """As in SymPy, a key is evaluated if it can be."""
+        is_known = isinstance(key, sympy.Expr) and key.free_symbols <= self._variables
+        return self._write(key) if is_known else self._name(key)
+
+    def _write(self, item: Any) -> str:
+        if isinstance(item, dict | sympy.Dict):
+            pairs = (f"{self._key(key)}: {self._write(value)}" for key, value in item.items())
+            return "{" + ", ".join(pairs) + "}"
+        if isinstance(item, _SEQUENCES):
+            inside = "".join(f"{self._write(part)}, " for part in item)
+            return f"[{inside}]" if isinstance(item, list) else f"({inside})"
+        value = f"r[{len(self.leaves)}]"
+        if isinstance(item, sympy.MatrixBase):
+            self.leaves.append(item.as_immutable())
+        elif isinstance(item, np.ndarray | sympy.NDimArray):
+            self.leaves.append(sympy.ImmutableDenseNDimArray(item))
+        else:
+            self.leaves.append(item := expression(item, "An output"))
+        if isinstance(item, sympy.matrices.sparse.SparseRepMatrix) and self._has_scipy:
+            return f"{self._name(_sparse)}({value})"
+        is_condition = isinstance(item, Boolean) and not isinstance(item, sympy.Expr)
+        return f"{value} != 0" if is_condition else value

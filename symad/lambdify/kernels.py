@@ -1,0 +1,172 @@
+"""Choose a kernel by the values passed, and build it when it is first needed."""
+
+import dataclasses
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import sympy
+from sympy.matrices.expressions.matexpr import MatrixElement
+
+from ..algebra.kernel_graph import KernelGraph
+from ..built import Built
+from ..calling.signature import bind
+from ..calling.values import numeric
+from ..composition import parts
+from ..definition import is_complex
+from ..errors import UnsupportedError
+from ..function import Function
+from ..reading.model import is_variable, read_model
+from ..trees import postorder
+from .containers import variables_in
+
+_MATRICES = (sympy.MatrixBase, sympy.MatrixExpr)
+# What SymPy lets stand for a variable, though a Function does not: f(0), sin(x), a[i].
+_PLACEHOLDERS = (sympy.Function, sympy.Derivative, sympy.Indexed, MatrixElement)
+_IS_COMPLEX = {float: False, int: False, np.float64: False, complex: True, np.complex128: True}
+
+
+class Kernels:
+    """One Function for each mix of real and complex values that has been passed."""
+
+    def __init__(
+        self, items: list, leaves: list, steps: list, is_tuple: bool, use_imps: bool
+    ) -> None:
+        self.leaves, self.steps, self.is_tuple = leaves, steps, is_tuple
+        nodes = postorder([*leaves, *(value for _, value in steps)], parts)
+        self.items = _matched(items, nodes)
+        self.variables = variables_in(self.items)
+        for node in nodes if use_imps else ():
+            if hasattr(type(node), "_imp_") and node not in self.variables:
+                raise UnsupportedError(
+                    f"{node.func} is an implemented_function, whose Python code cannot be "
+                    "compiled. Write it as an expression, or use sympy.lambdify."
+                )
+        self.columns = [
+            k for k, i in enumerate(self.items) if isinstance(i, sympy.MatrixSymbol) and i.cols == 1
+        ]
+        self.real = self._build([False] * len(items), False)
+        self.arguments = self.real.definition.arguments
+        self._known: dict[tuple, Function] = {((False,) * len(items), False): self.real}
+
+    def __call__(self, *values: Any, **named: Any) -> Any:
+        values = bind(self.arguments, values, named)
+        kinds: tuple = tuple(map(_IS_COMPLEX.get, map(type, values)))
+        if None in kinds:
+            values = tuple(map(_readable, self.items, values))
+            kinds = tuple(map(_kind, self.items, values))
+        is_flat = bool(self.columns) and any(np.ndim(values[k]) == 1 for k in self.columns)
+        if is_flat:
+            values = tuple(np.ravel(v) if k in self.columns else v for k, v in enumerate(values))
+        function = self._known.get((kinds, is_flat))
+        if function is None:
+            function = self._known[kinds, is_flat] = self._build(kinds, is_flat)
+        return function(*values)
+
+    def _build(self, kinds: Sequence[Any], is_flat: bool) -> Function:
+        """`is_flat` is for column symbols that get 1-D arrays, whose products are then 1-D too."""
+        rule: dict[sympy.Basic, sympy.Basic] = {}
+        items = [self._retyped(*pair, rule) for pair in zip(self.items, kinds, strict=True)]
+        leaves = tuple(_replaced(leaf, rule) for leaf in self.leaves)
+        steps = [(target, _replaced(value, rule)) for target, value in self.steps]
+        model = read_model(items, leaves, steps)
+
+        def shaped(part: Any, given: Any, may_flatten: bool) -> Any:
+            if not isinstance(given, _MATRICES):
+                return part
+            shape = tuple(int(n) for n in given.shape if n != 1 or not (is_flat and may_flatten))
+            return dataclasses.replace(part, shape=shape)
+
+        arguments = tuple(
+            part if is_flat else shaped(part, given, False)
+            for part, given in zip(model.arguments, self.items, strict=True)
+        )
+        outputs = tuple(
+            shaped(part, given, not isinstance(given, sympy.MatrixBase))
+            for part, given in zip(model.outputs, self.leaves, strict=True)
+        )
+        model = dataclasses.replace(
+            model, arguments=arguments, outputs=outputs, is_tuple=self.is_tuple
+        )
+        return Function.from_built(model, Built.from_model(KernelGraph(), model))
+
+    def _retyped(self, item: Any, kind: Any, rule: dict) -> Any:
+        """Return an argument that is real or complex as `kind` says, and note any new symbols."""
+        if isinstance(item, list):
+            kinds = kind if isinstance(kind, tuple) else [kind] * len(item)
+            return [self._retyped(*pair, rule) for pair in zip(item, kinds, strict=True)]
+        traits = {"complex": True} if kind else {}
+        if isinstance(item, sympy.IndexedBase):
+            # A length that is passed as an argument is no longer read from the array.
+            shape = None if item.shape and item.shape.free_symbols & self.variables else item.shape
+            if shape != item.shape or kind != is_complex(item):
+                rule[item] = sympy.IndexedBase(item.name, shape=shape, **traits)
+        elif isinstance(item, sympy.MatrixSymbol):
+            if kind:
+                entries = [sympy.Dummy(item.name, **traits) for _ in range(item.rows * item.cols)]
+                rule[item] = sympy.ImmutableMatrix(*item.shape, entries)
+        elif kind != is_complex(item) if is_variable(item) else isinstance(item, _PLACEHOLDERS):
+            rule[item] = sympy.Dummy(getattr(item, "name", "value"), **traits)
+        return rule.get(item, item)
+
+
+def _matched(items: list, nodes: Sequence[sympy.Basic]) -> list:
+    """Match arguments to the expression's symbols by name, as printed code would."""
+    symbols = {node for node in nodes if type(node) is sympy.Symbol}
+    arrays = {node for node in nodes if isinstance(node, sympy.MatrixSymbol | sympy.IndexedBase)}
+    named = {node.name: node for node in [*sympy.ordered(symbols), *arrays]}
+    used = symbols - {array.args[0] for array in arrays}
+
+    def match(item: Any) -> Any:
+        if isinstance(item, list):
+            return [match(part) for part in item]
+        if isinstance(item, sympy.DeferredVector):
+            found = (re.fullmatch(re.escape(item.name) + r"\[(\d+)\]", name) for name in named)
+            return _Leading(
+                item[k] for k in range(max((int(m[1]) for m in found if m), default=0) + 1)
+            )
+        return (
+            named.get(item.name, item) if type(item) is sympy.Symbol and item not in used else item
+        )
+
+    return match(items)
+
+
+class _Leading(list):
+    """The entries of a DeferredVector, up to the last one used. Its value may be longer."""
+
+
+def _replaced(expr: sympy.Basic, rule: dict) -> sympy.Basic:
+    if not rule:
+        return expr
+    # A derivative is worked out first, as a new symbol would not depend on the time.
+    pending = (d for d in expr.atoms(sympy.Derivative) if not (is_variable(d) or d in rule))
+    expr = expr.xreplace({derivative: derivative.doit() for derivative in pending})
+    # A variable such as q(t) is kept whole, whatever becomes of t.
+    wholes = filter(is_variable, expr.atoms(sympy.Derivative, sympy.Function))
+    return expr.xreplace({whole: whole for whole in wholes} | rule)
+
+
+def _readable(item: Any, value: Any) -> Any:
+    """Return a value as a Function takes it. Any iterable can be unpacked into a list."""
+    if not isinstance(item, list):
+        return (
+            np.reshape(value.flat(), value.shape) if isinstance(value, sympy.MatrixBase) else value
+        )
+    if not isinstance(value, np.ndarray) and isinstance(value, Iterable | sympy.MatrixBase):
+        value = list(value)
+    return value[: len(item)] if isinstance(item, _Leading) else value
+
+
+def _kind(item: Any, value: Any) -> bool | tuple:
+    """Return whether a value is complex, or which of its entries are if only some are."""
+    if isinstance(item, list) and isinstance(value, list) and len(value) == len(item):
+        kinds = tuple(map(_kind, item, value))
+        return kinds if len(set(kinds)) > 1 else any(kinds)
+    known = _IS_COMPLEX.get(type(value))
+    return (
+        numeric(value, getattr(item, "name", "An argument")).dtype.kind == "c"
+        if known is None
+        else known
+    )
