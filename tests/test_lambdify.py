@@ -63,6 +63,9 @@ CASES = {
     "conditions": ([x, y], [sp.Eq(x, y), (x < y) & (x > 0)], [1.0, 1.0], [line, 1.25]),
     "piecewise": (x, sp.Piecewise((x, x < 1), (1 / x, True)), [line]),
     "real beside complex": ([(x, y)], sp.Piecewise((y, x > 0), (-y, True)), [(-1.0, 2j)]),
+    "mixed group": ([t, (x, y), v], t * x * v / y, [1, (line[0], 2j), flat], [1, (2j, 3), column]),
+    "mixed batch": ([(x, y), z], x / y + z, [(line, 2j), 1], [(1j, line), line]),
+    "mixed deferred vector": ([X], X[0] - X[1], [[1, 2j, 4]]),
     "declared complex": (w, sp.sqrt(w), [4.0], [-4 + 0j], [np.float32(4)], [np.complex64(-4)]),
     "special": (x, sp.besselj(1, x) + sp.gamma(x), [line]),
     "subs": (x, sp.Subs(y**2, y, x + 1), [2.0], [2j]),
@@ -179,6 +182,7 @@ def test_signature_keywords_and_docstring():
     assert f(lambda_=1, x=5) == 3
     assert "func(x, lambda_)" in f.__doc__ and "-2*lambda + x" in f.__doc__
     assert "2*x" not in symad.lambdify(x, 2 * x + 1, docstring_limit=0).__doc__
+    assert symad.lambdify("self", 2 * sp.Symbol("self"))(self=1j) == 2j
     assert symad.lambdify([(x, (y,)), z], x * y - z)((2, (3,)), z=1) == 5
 
 
@@ -192,10 +196,20 @@ def test_pickles():
     assert_same(f(2, (3, 4j)), [6.0, np.array([[4j]])])
 
 
-@pytest.mark.parametrize(("expr", "most"), [(x * y, 0), (sp.Matrix([x, y]), 0), ([x, [y]], 1)])
-def test_a_real_call_runs_at_most_one_python_frame(expr, most):
+@pytest.mark.parametrize(
+    ("expr", "value", "most"),
+    [
+        (x * y, 1.0, 0),
+        (sp.Matrix([x, y]), 1.0, 0),
+        ((x, y), 1.0, 0),
+        ([x, [y]], 1.0, 1),
+        (x * y, 1j, 1),
+    ],
+)
+def test_a_call_on_numbers_runs_at_most_one_python_frame(expr, value, most):
     f, events = symad.lambdify([x, y], expr), []
+    f(value, 2.0)
     sys.setprofile(lambda frame, event, arg: events.append(event))
-    f(1.0, 2.0)
+    f(value, 2.0)
     sys.setprofile(None)
     assert events.count("call") == most

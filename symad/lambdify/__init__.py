@@ -100,26 +100,25 @@ class _Lambdified:
         items: list = []
         pattern, is_nested = unpacking(args, items), any(map(needs_unpacking, args))
         results = Results(expr, variables_in(items), has_scipy)
-        is_tuple = results.source != "r[0]"
-        kernels = Kernels(items, results.leaves, steps, is_tuple, use_imps)
-        caller = kernels.real.caller
-        entry = caller.variant(())[0].entry(kernels, is_tuple) if caller.is_native else kernels
+        kernels = Kernels(items, results.leaves, steps, results.is_tuple, use_imps)
+        caller, entry = kernels.real.caller, kernels.call
+        if caller.is_native:
+            entry = caller.variant(())[0].entry(kernels.call, results.is_tuple)
         outer = tuple(Argument(getattr(a, "name", f"arg{k}"), ()) for k, a in enumerate(args))
         self._leaves, self._arguments = results.leaves, outer if is_nested else kernels.arguments
-        if not (is_tuple or is_nested):
-            if caller.is_native:
-                install(self, entry)
-            else:
-                self.__call__ = entry
-            return
-        source = (_NESTED_CALL if is_nested else _CALL).format(
-            pattern=pattern,
-            values=", ".join(f"v{k}" for k in range(len(items))),
-            results=results.source if is_tuple else "r",
-        )
-        helpers = {"bind": partial(bind, outer), "misnested": partial(misnested, args)}
-        exec(source, scope := {"entry": entry, **helpers, **results.names})
-        self.__call__ = scope.pop("call")
+        if is_nested or results.needs_rebuilding:
+            source = (_NESTED_CALL if is_nested else _CALL).format(
+                pattern=pattern,
+                values=", ".join(f"v{k}" for k in range(len(items))),
+                results=results.source if results.needs_rebuilding else "r",
+            )
+            helpers = {"bind": partial(bind, outer), "misnested": partial(misnested, args)}
+            exec(source, scope := {"entry": entry, **helpers, **results.names})
+            self.__call__ = scope.pop("call")
+        elif caller.is_native:
+            install(self, entry)
+        else:
+            self.__call__ = entry
 
     @property
     def __signature__(self) -> Signature:

@@ -75,6 +75,10 @@ class Results:
         self.names: dict[str, Any] = {}
         self._variables, self._has_scipy = variables, has_scipy
         self.source = self._write(expr)
+        # A kernel gives a lone value or a flat tuple by itself.
+        flat = "".join(f"r[{k}], " for k in range(len(self.leaves)))
+        self.is_tuple = self.source != "r[0]"
+        self.needs_rebuilding = self.is_tuple and self.source != f"({flat})"
 
     def _name(self, value: Any) -> str:
         self.names[name := f"constant{len(self.names)}"] = value

@@ -46,28 +46,41 @@ class Kernels:
         self.columns = [
             k for k, i in enumerate(self.items) if isinstance(i, sympy.MatrixSymbol) and i.cols == 1
         ]
-        self.real = self._build([False] * len(items), False)
+        self._known: dict[tuple, Function] = {}
+        self.real = self._function((False,) * len(items), False)
         self.arguments = self.real.definition.arguments
-        self._known: dict[tuple, Function] = {((False,) * len(items), False): self.real}
+        # The types of plain numbers settle the choice, so a repeated call skips the rest.
+        self._by_types: dict[tuple[type, ...], Function] = {}
 
-    def __call__(self, *values: Any, **named: Any) -> Any:
-        values = bind(self.arguments, values, named)
-        kinds: tuple = tuple(map(_IS_COMPLEX.get, map(type, values)))
-        if None in kinds:
-            values = tuple(map(_readable, self.items, values))
-            kinds = tuple(map(_kind, self.items, values))
+    def call(self, /, *values: Any, **named: Any) -> Any:
+        kinds: tuple
+        if named or len(values) != len(self.arguments):
+            values = bind(self.arguments, values, named)
+        types = tuple(map(type, values))
+        function = self._by_types.get(types)
+        if function is None and None not in (kinds := tuple(map(_IS_COMPLEX.get, types))):
+            function = self._by_types[types] = self._function(kinds, False)
+        if function is not None:
+            return function(*values)
+        values = tuple(map(_readable, self.items, values))
+        kinds = tuple(map(_kind, self.items, values))
         is_flat = bool(self.columns) and any(np.ndim(values[k]) == 1 for k in self.columns)
         if is_flat:
             values = tuple(np.ravel(v) if k in self.columns else v for k, v in enumerate(values))
+        return self._function(kinds, is_flat)(*_spread(values, kinds))
+
+    def _function(self, kinds: tuple, is_flat: bool) -> Function:
         function = self._known.get((kinds, is_flat))
         if function is None:
             function = self._known[kinds, is_flat] = self._build(kinds, is_flat)
-        return function(*values)
+        return function
 
-    def _build(self, kinds: Sequence[Any], is_flat: bool) -> Function:
+    def _build(self, kinds: tuple, is_flat: bool) -> Function:
         """`is_flat` is for column symbols that get 1-D arrays, whose products are then 1-D too."""
         rule: dict[sympy.Basic, sympy.Basic] = {}
-        items = [self._retyped(*pair, rule) for pair in zip(self.items, kinds, strict=True)]
+        originals = _spread(self.items, kinds)
+        pairs = zip(originals, _spread(kinds, kinds), strict=True)
+        items = [self._retyped(item, kind, rule) for item, kind in pairs]
         leaves = tuple(_replaced(leaf, rule) for leaf in self.leaves)
         steps = [(target, _replaced(value, rule)) for target, value in self.steps]
         model = read_model(items, leaves, steps)
@@ -80,7 +93,7 @@ class Kernels:
 
         arguments = tuple(
             part if is_flat else shaped(part, given, False)
-            for part, given in zip(model.arguments, self.items, strict=True)
+            for part, given in zip(model.arguments, originals, strict=True)
         )
         outputs = tuple(
             shaped(part, given, not isinstance(given, sympy.MatrixBase))
@@ -91,11 +104,10 @@ class Kernels:
         )
         return Function.from_built(model, Built.from_model(KernelGraph(), model))
 
-    def _retyped(self, item: Any, kind: Any, rule: dict) -> Any:
+    def _retyped(self, item: Any, kind: bool, rule: dict) -> Any:
         """Return an argument that is real or complex as `kind` says, and note any new symbols."""
         if isinstance(item, list):
-            kinds = kind if isinstance(kind, tuple) else [kind] * len(item)
-            return [self._retyped(*pair, rule) for pair in zip(item, kinds, strict=True)]
+            return [self._retyped(part, kind, rule) for part in item]
         traits = {"complex": True} if kind else {}
         if isinstance(item, sympy.IndexedBase):
             # A length that is passed as an argument is no longer read from the array.
@@ -109,6 +121,14 @@ class Kernels:
         elif kind != is_complex(item) if is_variable(item) else isinstance(item, _PLACEHOLDERS):
             rule[item] = sympy.Dummy(getattr(item, "name", "value"), **traits)
         return rule.get(item, item)
+
+
+def _spread(parts: Sequence, kinds: tuple) -> Sequence:
+    """Give each entry of a partly complex group its own place, which a native call can read."""
+    if tuple not in map(type, kinds):
+        return parts
+    pairs = zip(parts, kinds, strict=True)
+    return [entry for part, kind in pairs for entry in (part if type(kind) is tuple else [part])]
 
 
 def _matched(items: list, nodes: Sequence[sympy.Basic]) -> list:
@@ -164,9 +184,6 @@ def _kind(item: Any, value: Any) -> bool | tuple:
     if isinstance(item, list) and isinstance(value, list) and len(value) == len(item):
         kinds = tuple(map(_kind, item, value))
         return kinds if len(set(kinds)) > 1 else any(kinds)
-    known = _IS_COMPLEX.get(type(value))
-    return (
-        numeric(value, getattr(item, "name", "An argument")).dtype.kind == "c"
-        if known is None
-        else known
-    )
+    if type(value) in _IS_COMPLEX:
+        return _IS_COMPLEX[type(value)]
+    return numeric(value, getattr(item, "name", "An argument")).dtype.kind == "c"
