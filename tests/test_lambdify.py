@@ -111,6 +111,11 @@ def test_keys_of_a_dict_are_evaluated_where_they_can_be():
     assert symad.lambdify(x, {"a": x, y: [x + 1], 3 * x: 0})(1) == {"a": 1, y: [2], 3: 0}
 
 
+def test_a_numpy_array_of_expressions_keeps_its_shape():
+    assert symad.lambdify(x, np.array([[x, 2], [x**2, 0.5]]))(3).tolist() == [[3, 2], [9, 0.5]]
+    assert symad.lambdify(x, np.array(x**2))(3) == 9
+
+
 def test_a_sparse_matrix_refuses_a_batch():
     with pytest.raises(symad.SymadError, match="one point"):
         symad.lambdify(x, sp.SparseMatrix([[x, 0]]))(line)
@@ -150,6 +155,7 @@ def test_accepted_options(options):
         (x, x, {"printer": sp.printing.StrPrinter}, "printer"),
         (x, implemented_function("g", abs)(x), {}, "g is an implemented_function"),
         (x, "x + 1", {}, "never evaluates text"),
+        (x, np.array(["x + 1"]), {}, "never evaluates text"),
         (x, x + y, {}, "not arguments: y"),
         ({x, y}, x, {}, "set"),
         ([x + 1], x, {}, "not a variable"),

@@ -8,7 +8,7 @@ import sympy
 from sympy.logic.boolalg import Boolean
 
 from ..errors import InputTypeError, InputValueError
-from ..reading.model import expression
+from ..reading.model import expression, flatten
 from ..trees import describe
 
 _SEQUENCES = (list, tuple, sympy.Tuple)
@@ -100,7 +100,11 @@ class Results:
         if isinstance(item, sympy.MatrixBase):
             self.leaves.append(item.as_immutable())
         elif isinstance(item, np.ndarray | sympy.NDimArray):
-            self.leaves.append(sympy.ImmutableDenseNDimArray(item))
+            shape, entries = flatten(item, "An output")
+            entries = [expression(entry, "An output") for entry in entries]
+            self.leaves.append(
+                sympy.ImmutableDenseNDimArray(entries, shape) if shape else entries[0]
+            )
         else:
             self.leaves.append(item := expression(item, "An output"))
         if isinstance(item, sympy.matrices.sparse.SparseRepMatrix) and self._has_scipy:
