@@ -1,106 +1,37 @@
-"""Write a Function's definition as bytes, and build the Function again from them.
+"""A definition as rows of JSON, and a Function from those rows.
 
-The bytes are `symad <checksum> <version> <rows>`, where the checksum is the SHA-256 of all that
-follows it. The rows are a JSON list of `[tag, literal, *parts]`, each part being the number of an
-earlier row, and the last row is the definition. Equal rows are written once, so the bytes do not
-depend on which objects SymPy's cache happened to share.
-
-Stored files outlive releases. The tags, the field names in `definition.py` and the name
-`symad.storage.loads` may be added to, but never changed.
+The rows are a list of `[tag, literal, *parts]`, each part being the number of an earlier row, and
+the last row is the definition. Equal rows are written once, so the text does not depend on which
+objects SymPy's cache happened to share.
 """
 
 import json
 from collections.abc import Sequence
-from functools import cache, lru_cache, reduce
-from hashlib import sha256
+from functools import reduce
 from importlib import import_module
-from types import MemberDescriptorType
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import sympy
 from mpmath.libmp import from_man_exp
-from sympy.concrete.expr_with_limits import ExprWithLimits
-from sympy.core.function import Application, UndefinedFunction
-from sympy.core.operations import AssocOp, LatticeOp
-from sympy.core.relational import Relational
+from sympy.core.function import UndefinedFunction
 from sympy.core.singleton import Singleton
 from sympy.core.symbol import Str
-from sympy.matrices.expressions.matexpr import MatrixElement
 
-from .algebra.kernel_graph import KernelGraph
-from .built import Built
-from .composition import Call, CallResult
-from .definition import Argument, Definition, Derived, Joined, Model, Output
-from .errors import InputTypeError, InputValueError, SymadError, UnsupportedError
-from .function import Function
-from .trees import describe, postorder
+from ..algebra.kernel_graph import KernelGraph
+from ..built import Built
+from ..composition import Call, CallResult
+from ..definition import Argument, Definition, Derived, Joined, Model, Output
+from ..errors import InputValueError, SymadError, UnsupportedError
+from ..function import Function
+from ..trees import describe, postorder
+from .nodes import exact_node
 
-VERSION = 1
-_MOST_KEPT = 16
 _RECORDS = {kind.__name__: kind for kind in (Argument, Output, Model, Derived, Joined)}
 # A tag, what JSON holds as it is, and the objects that have rows of their own.
 _Row = tuple[str, Any, Sequence[Any]]
 
-_dumped: WeakKeyDictionary[Function, bytes] = WeakKeyDictionary()
 
-
-def dumps(function: Function) -> bytes:
-    """Return the bytes that a pickle of the Function holds: its definition, and no machine code.
-
-    >>> import sympy, symad.storage
-    >>> x = sympy.Symbol("x")
-    >>> data = symad.storage.dumps(symad.Function(x, x**3).diff(x))
-    >>> symad.storage.loads(data)(2)
-    12.0
-    """
-    if not isinstance(function, Function):
-        raise InputTypeError(f"dumps takes a Function, not {describe(function)}.")
-    if function not in _dumped:
-        payload = f"{VERSION} [{','.join(_write(function.definition))}]".encode()
-        _dumped[function] = _header(payload) + payload
-    return _dumped[function]
-
-
-def loads(data: bytes) -> Function:
-    """Return the Function that `dumps` described. Recent bytes give the same Function again.
-
-    Like a pickle, the bytes can name modules to import: load only what you trust.
-
-    >>> import sympy, symad.storage
-    >>> data = symad.storage.dumps(symad.Function([], sympy.pi))
-    >>> symad.storage.loads(data) is symad.storage.loads(data)
-    True
-    """
-    if not isinstance(data, bytes | bytearray | memoryview):
-        raise InputTypeError(f"loads takes the bytes from dumps, not a {type(data).__name__}.")
-    start = len(_header(b""))
-    header, payload = bytes(data[:start]), bytes(data[start:])
-    if header != _header(payload):
-        raise InputValueError(
-            "This stored Function is damaged or incomplete: its checksum does not match. "
-            "Copy it again in binary mode, or store it again from the model."
-        )
-    kept = _kept(header)
-    if not kept:
-        kept.append(_read(payload))
-    return kept[0]
-
-
-def _header(payload: bytes) -> bytes:
-    return f"symad {sha256(payload).hexdigest()} ".encode()
-
-
-@lru_cache(maxsize=_MOST_KEPT)
-def _kept(header: bytes) -> list[Function]:
-    """Threads that load at once all take the first of these, with no lock for a fork to copy."""
-    return []
-
-
-# Writing
-
-
-def _write(definition: Definition) -> list[str]:
+def write_rows(definition: Definition) -> str:
     rows: dict[int, _Row] = {}
 
     def children(item: Any) -> Sequence[Any]:
@@ -114,7 +45,7 @@ def _write(definition: Definition) -> list[str]:
         tag, literal, parts = rows[id(item)]
         text = encode([tag, literal, *(numbers[id(part)] for part in parts)])
         numbers[id(item)] = texts.setdefault(text, len(texts))
-    return list(texts)
+    return f"[{','.join(texts)}]"
 
 
 def _row(item: Any) -> _Row:
@@ -181,20 +112,11 @@ def _find(module: str, name: str) -> Any:
         return None
 
 
-# Reading
-
-
-def _read(payload: bytes) -> Function:
-    version, _, rows = payload.partition(b" ")
+def read_rows(text: bytes) -> Function:
     items: list[Any] = []
     functions: dict[Definition, Function] = {}
     try:
-        if int(version) > VERSION:
-            raise UnsupportedError(
-                f"This Function was stored by a newer symad, in format {int(version)}, and this "
-                f"one reads formats up to {VERSION}. Upgrade symad."
-            )
-        for tag, literal, *parts in json.loads(rows):
+        for tag, literal, *parts in json.loads(text):
             item = _make(tag, literal, [items[part] for part in parts], functions)
             if isinstance(item, sympy.Basic):
                 # SymPy caches these, and would recurse if first asked at the top of a deep tree.
@@ -215,7 +137,7 @@ def _read(payload: bytes) -> Function:
 def _make(tag: str, literal: Any, parts: list, functions: dict[Definition, Function]) -> Any:
     match tag:
         case "node":
-            return _node(parts[0], parts[1:])
+            return exact_node(parts[0], parts[1:])
         case "value":
             return literal
         case "tuple":
@@ -261,41 +183,3 @@ def _build(definition: Definition, functions: dict[Definition, Function]) -> Bui
     if isinstance(definition, Derived):
         return functions[definition.parent].built.derived(definition)
     return Built.joined([functions[part].built for part in definition.parts])
-
-
-# The constructors of these rewrite or reorder their operands, or compare whole trees in a cache.
-_REWRITING = (
-    AssocOp,
-    Application,
-    ExprWithLimits,
-    MatrixElement,
-    Relational,
-    sympy.Derivative,
-    sympy.Pow,
-    sympy.Tuple,
-)
-
-
-def _node(kind: Any, args: Sequence[Any]) -> sympy.Basic:
-    """Return the node with exactly these operands, in time that does not depend on their size."""
-    attributes = _shared_attributes(kind)
-    if attributes is None:
-        return kind(*args)
-    node = sympy.Basic.__new__(kind, *args)
-    for name, value in attributes.items():
-        setattr(node, name, value)
-    if isinstance(kind.is_commutative, MemberDescriptorType):
-        operands = args[:1] if isinstance(node, ExprWithLimits) else args
-        node.is_commutative = all(operand.is_commutative for operand in operands)
-    if isinstance(node, LatticeOp):
-        node._argset = frozenset(args)
-    return node
-
-
-@cache
-def _shared_attributes(kind: Any) -> dict[str, Any] | None:
-    """Return what the constructor sets on every instance, or None if only it knows."""
-    is_known = issubclass(kind, _REWRITING) and kind.__new__.__module__.startswith("sympy.")
-    if not is_known or issubclass(kind, sympy.Xor | sympy.Equivalent):
-        return None
-    return {"nargs": kind.nargs} if issubclass(kind, Application) else {}
