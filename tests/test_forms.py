@@ -142,6 +142,25 @@ def test_undefined_functions_and_matrices_in_diff():
     assert symad.diff(sp.Matrix([x**2, y]), x, 2) == sp.Matrix([2, 0])
 
 
+@pytest.mark.parametrize("outer", [sp.Matrix, sp.ImmutableMatrix, sp.Array])
+@pytest.mark.parametrize("inner", [sp.Matrix, sp.Array])
+def test_diff_of_an_array_by_an_array_is_laid_out_as_in_sympy(outer, inner):
+    expr, by = outer([x * y, x**2, y]), inner([x, y])
+    assert symad.diff(expr, by) == sp.diff(expr, by)
+
+
+@pytest.mark.parametrize("variables", [(), (2,), (x,)])
+def test_diff_never_evaluates_text(variables, capsys):
+    with pytest.raises(symad.SymadError, match="never evaluates text"):
+        symad.diff(["print('ran') or x"], *variables)
+    assert capsys.readouterr().out == ""
+
+
+def test_diff_takes_the_sides_of_an_equation_only():
+    assert symad.diff(sp.Eq(x**2, x * y), x) == sp.Eq(2 * x, y)
+    assert symad.diff(x**2 > y, x) == symad.Function([x, y], x**2 > y).diff(x).expr == 0
+
+
 def test_names_stay_text_in_latex():
     names = sp.Symbol(r"$\input{x}<b>"), sp.Symbol(r"\theta_{1}")
     text = symad.Function(names, names[0] * names[1])._repr_latex_()

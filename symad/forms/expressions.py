@@ -1,10 +1,12 @@
 """SymPy in, SymPy out: `canonical` and `diff`."""
 
+import numbers
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import sympy
+from sympy.logic.boolalg import Boolean
 
 from ..algebra.form_graph import FormGraph
 from ..algebra.graph import Edge, Graph
@@ -13,7 +15,7 @@ from ..derivatives.derive import Mode
 from ..errors import InputValueError, UnsupportedError
 from ..reading import build  # noqa: F401 (it registers the readers)
 from ..reading.binders import differentiate
-from ..reading.model import expression
+from ..reading.model import expression, flatten
 from ..reading.translate import Translator
 from ..requests import expand_orders
 from .candidates import Form, shortest_expression
@@ -22,6 +24,7 @@ from .writer import Writer
 
 MOST_OPERATIONS = 200_000
 _MOST_ROUNDS = 4
+_ARRAYS = (sympy.MatrixBase, sympy.NDimArray)
 _USE_A_FUNCTION = "Make it a Function, and use its `steps`."
 
 
@@ -50,20 +53,21 @@ def write_settled(
         t, edges = _read(graph, exprs)
         if edges == before:
             break
-        before, exprs = (
-            edges,
-            Writer(graph.nodes, edges, t.shapes, graph.index_names, taken).in_full(),
-        )
+        before = edges
+        exprs = Writer(graph.nodes, edges, t.shapes, graph.index_names, taken).in_full()
     return exprs
 
 
-def _each(expr: Any, change: Callable[[sympy.Basic], sympy.Expr]) -> Any:
-    if isinstance(expr, sympy.MatrixBase | sympy.NDimArray):
+def _each(expr: Any, change: Callable[[sympy.Basic], sympy.Expr], statements: type) -> Any:
+    """Change each entry of a container, and each side of the conditions that are `statements`."""
+    if isinstance(expr, _ARRAYS):
         return expr.applyfunc(change)
     if isinstance(expr, list | tuple):
-        return type(expr)(_each(item, change) for item in expr)
-    if isinstance(expr, sympy.logic.boolalg.Boolean) and not isinstance(expr, sympy.Expr):
-        return expr.func(*(_each(part, change) for part in expr.args)) if expr.args else expr
+        return type(expr)(_each(item, change, statements) for item in expr)
+    if isinstance(expr, statements) and not isinstance(expr, sympy.Expr):
+        condition: Any = expr
+        sides = [_each(side, change, statements) for side in condition.args]
+        return condition.func(*sides) if sides else condition
     with within_sympys_depth(_USE_A_FUNCTION):
         return change(expression(expr, "The input"))
 
@@ -92,7 +96,7 @@ def canonical(expr: Any) -> Any:
     >>> symad.canonical(-sympy.sin(y - x) * (y - x) ** 2)
     (x - y)**2*sin(x - y)
     """
-    return _each(expr, lambda entry: _derivative(entry, []))
+    return _each(expr, lambda entry: _derivative(entry, []), Boolean)
 
 
 def diff(expr: Any, *variables: Any) -> Any:
@@ -103,14 +107,23 @@ def diff(expr: Any, *variables: Any) -> Any:
     >>> symad.diff(x / (1 + x), x), symad.diff(sympy.Abs(x), x), symad.diff(x**4, x, 2)
     ((x + 1)**(-2), sign(x), 12*x**2)
     """
-    if not variables or isinstance(variables[0], int | sympy.Integer):
-        free = sympy.Tuple(*sympy.flatten([expr])).free_symbols
+    if not variables or isinstance(variables[0], numbers.Integral):
+        entries = [expression(entry, "The input") for entry in sympy.flatten([expr])]
+        free = sympy.Tuple(*entries).free_symbols
         if len(free) > 1:
             raise InputValueError("Name the variable to differentiate by, as in diff(expr, x).")
         variables = (*(free or [sympy.Dummy()]), *variables)
-    if len(variables) == 1 and isinstance(variables[0], sympy.MatrixBase | sympy.NDimArray):
-        return variables[0].applyfunc(
-            lambda variable: diff(expression(expr, "The input"), variable)
-        )
+    if len(variables) == 1 and isinstance(variables[0], _ARRAYS):
+        return _by_array(expr, variables[0])
     wanted = expand_orders(variables)
-    return _each(expr, lambda entry: _derivative(entry, wanted))
+    # An equation still holds between the derivatives of its sides. An inequality does not.
+    return _each(expr, lambda entry: _derivative(entry, wanted), sympy.Equality)
+
+
+def _by_array(expr: Any, variables: Any) -> Any:
+    """As in SymPy, the axes of the variables come first."""
+    if not isinstance(expr, _ARRAYS):
+        return variables.applyfunc(lambda variable: diff(expression(expr, "The input"), variable))
+    slopes = [diff(expr, variable) for variable in flatten(variables, "The variables")[1]]
+    entries = [entry for slope in slopes for entry in flatten(slope, "The input")[1]]
+    return sympy.Array(entries, (*variables.shape, *expr.shape))
