@@ -23,11 +23,8 @@ def expand_orders(specs: Sequence[Any]) -> list[sympy.Expr]:
     """Read `x, 2, y` or `(x, 2), y` as `x, x, y`."""
     pairs: list[list] = []
     for spec in specs:
-        if (
-            isinstance(spec, tuple | list | sympy.Tuple)
-            and len(spec) == 2
-            and not is_variable(spec[1])
-        ):
+        is_pair = isinstance(spec, tuple | list | sympy.Tuple) and len(spec) == 2
+        if is_pair and not is_variable(spec[1]):
             pairs.append(list(spec))
         elif pairs and len(pairs[-1]) == 1 and isinstance(spec, numbers.Real | sympy.Number):
             pairs[-1].append(spec)
@@ -167,9 +164,11 @@ def _seed(
     is_array: bool = False,
 ) -> Argument:
     """Make the argument for a tangent or cotangent, under a name that nothing else has."""
-    taken = {a.name for a in arguments} | {
-        str(v).split("_")[0] for a in arguments for v in a.variables
-    }
+    symbols = [v for a in arguments for v in a.variables]
+    symbols += sympy.Tuple(
+        *(n for a in arguments if a.array is not None for n in a.shape)
+    ).free_symbols
+    taken = {a.name for a in arguments} | {str(symbol).split("_")[0] for symbol in symbols}
     name = next(name for k in count() if (name := stem + stem * k) not in taken)
     traits = {False: {}, True: {"complex": True}}
     if is_array or any(isinstance(item, sympy.IndexedBase) for item in wrt or ()):
@@ -183,14 +182,12 @@ def _seed(
 
 
 def joined(parts: Sequence[Definition]) -> Joined:
-    def outline(argument: Argument) -> tuple:
-        return (argument.shape, argument.variables) if argument.array is None else (argument.array,)
+    def outline(arguments: Sequence[Argument]) -> list[tuple]:
+        return [(a.shape, a.variables) if a.array is None else (a.array,) for a in arguments]
 
     first = parts[0].arguments
     for position, part in enumerate(parts):
-        if part.arguments is not first and list(map(outline, part.arguments)) != list(
-            map(outline, first)
-        ):
+        if part.arguments is not first and outline(part.arguments) != outline(first):
             raise InputValueError(
                 f"join needs Functions of the same arguments, and number {position + 1} differs "
                 "from the first. Build them from one list of arguments."

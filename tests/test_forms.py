@@ -136,6 +136,13 @@ def test_step_names_do_not_clash_with_the_users():
     assert [str(name) for name, _ in assignments] == ["t0"]
 
 
+def test_a_cotangent_does_not_take_the_name_of_a_length():
+    u, i = sp.symbols("u i")
+    data = sp.IndexedBase("data", shape=(u,))
+    g = symad.Function([data, x], x * sp.Sum(data[i], (i, 0, u - 1)) / u).vjp(x)
+    assert symad.Function(g.args, g.expr)([1, 2], 3, 5).tolist() == [7.5]
+
+
 def test_undefined_functions_and_matrices_in_diff():
     g = sp.Function("g")
     assert symad.diff(x * g(x), x) == x * g(x).diff(x) + g(x)
