@@ -42,3 +42,8 @@ def test_a_call_of_a_derivative_over_data():
     data = np.linspace(0, 1, 40)
     slope = derivative(lambda v: evaluate(outer, {x: v, b: data}), 2)
     assert slope == pytest.approx(12 * data.sum() * (data**2).sum(), rel=1e-13)
+
+
+def test_a_point_may_be_given_by_any_name():
+    own = sp.Symbol("self")
+    assert symad.Function(own, own**2).gradient().check(self=3).verified == 1
