@@ -96,8 +96,6 @@ class CallResult(sympy.AtomicExpr):
     result: int
     entry: int
     is_commutative = True
-    is_number = False
-    is_Atom = True
 
     def __new__(cls, call: Call, result: int, entry: int) -> CallResult:
         self = super().__new__(cls)

@@ -168,6 +168,11 @@ def test_diff_takes_the_sides_of_an_equation_only():
     assert symad.diff(x**2 > y, x) == symad.Function([x, y], x**2 > y).diff(x).expr == 0
 
 
+def test_each_kind_of_argument_is_shown():
+    args = [x, sp.symbols("p:5"), sp.MatrixSymbol("M", 2, 2), sp.IndexedBase("c", shape=())]
+    assert str(symad.Function(args, x)) == "f(x, [p0, p1, p2, p3, ...], M, c) = x"
+
+
 def test_names_stay_text_in_latex():
     names = sp.Symbol(r"$\input{x}<b>"), sp.Symbol(r"\theta_{1}")
     text = symad.Function(names, names[0] * names[1])._repr_latex_()

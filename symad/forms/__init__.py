@@ -5,17 +5,8 @@ the normal form of the model, so the output does too.
 """
 
 from .candidates import build_plain
-from .display import as_latex, as_text, latex
+from .display import as_latex, as_text
 from .expressions import canonical, diff
 from .functions import closed_form, steps
 
-__all__ = [
-    "as_latex",
-    "as_text",
-    "build_plain",
-    "canonical",
-    "closed_form",
-    "diff",
-    "latex",
-    "steps",
-]
+__all__ = ["as_latex", "as_text", "build_plain", "canonical", "closed_form", "diff", "steps"]

@@ -41,27 +41,22 @@ def build_plain(
     stack = [definition]
     while stack:
         top = stack.pop()
-        parts = (
-            ()
-            if isinstance(top, Model)
-            else [top.parent]
-            if isinstance(top, Derived)
-            else top.parts
-        )
-        if missing := [part for part in parts if part not in done]:
-            stack += [top, *missing]
-        elif isinstance(top, Model) and top not in done:
+        if top in done:
+            continue
+        if isinstance(top, Model):
             done[top] = Built.from_model(FormGraph(for_steps=for_steps), top)
             if models is not None:
                 models[top] = done[top]
-        elif not isinstance(top, Model) and top not in done:
-            for part in parts:
-                done[part].graph.flatten = flatten  # type: ignore[attr-defined]
-                done[part].graph.extracts_content = flatten != CLOSED or not for_steps
-            built = [done[part] for part in parts]
-            done[top] = (
-                built[0].derived(top, mode) if isinstance(top, Derived) else Built.joined(built)
-            )
+            continue
+        parts = [top.parent] if isinstance(top, Derived) else top.parts
+        if missing := [part for part in parts if part not in done]:
+            stack += [top, *missing]
+            continue
+        built = [done[part] for part in parts]
+        for graph, _, _ in built:
+            graph.flatten = flatten  # type: ignore[attr-defined]
+            graph.extracts_content = flatten != CLOSED or not for_steps
+        done[top] = built[0].derived(top, mode) if isinstance(top, Derived) else Built.joined(built)
     return done[definition]
 
 

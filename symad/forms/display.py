@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any
 
@@ -11,9 +11,10 @@ import sympy
 from sympy.printing.latex import LatexPrinter, greek_letters_set, other_symbols
 
 from ..built import Built
-from ..definition import Definition
+from ..definition import Argument, Definition
 from .candidates import CLOSED, Form
 from .functions import Forms
+from .writer import ELLIPSIS
 
 _MOST_NODES = 6000  # beyond this, only a summary is shown
 _MOST_SIMPLIFIED = 400
@@ -47,7 +48,9 @@ class _Printer(LatexPrinter):
         return super()._hprint_Function(func) if _is_notation(func) else _as_text(func)
 
     def _print_Symbol(self, expr: sympy.Symbol, style: str = "plain") -> str:
-        return r"\ldots" if expr.name == "..." else self._deal_with_super_sub(expr.name, style)
+        return (
+            r"\ldots" if expr.name == ELLIPSIS.name else self._deal_with_super_sub(expr.name, style)
+        )
 
 
 def _as_text(name: str) -> str:
@@ -57,9 +60,19 @@ def _as_text(name: str) -> str:
     return rf"\mathtt{{{re.sub(r'[^A-Za-z0-9]', escape, name)}}}"
 
 
-def latex(expr: Any) -> str:
+def _latex(expr: Any) -> str:
     """Return LaTeX in which a symbol's name cannot run a command or close the formula."""
     return _Printer().doprint(expr)
+
+
+def _shortened(items: Sequence[Any], most: int) -> list[Any]:
+    return [*items[:most], ELLIPSIS] if len(items) > most else list(items)
+
+
+def _as_written(argument: Argument) -> Any:
+    if argument.array is None and argument.matrix is None and argument.shape:
+        return _shortened(argument.variables, 4)
+    return argument.as_given()
 
 
 def _lines(
@@ -67,23 +80,15 @@ def _lines(
 ) -> tuple[list[tuple[str, str]], str]:
     """Return equations as (left, right), and a remark on what they leave out."""
     results, forms = built.results, Forms(definition, built.results)
-    arguments = definition.arguments
-    shown = [
-        a.variables[0]
-        if not a.shape
-        else a.array
-        or a.matrix
-        or list(a.variables[:4]) + [sympy.Symbol("...")] * (len(a.variables) > 4)
-        for a in arguments[:8]
-    ]
-    head = f"f({', '.join(map(write, shown + [sympy.Symbol('...')] * (len(arguments) > 8)))})"
+    shown = _shortened([_as_written(argument) for argument in definition.arguments], 8)
+    head = f"f({', '.join(map(write, shown))})"
     if any(result.scatters is not None for result in results):
         head += f"[{', '.join(map(write, forms.entry_symbols))}]"
     size = len(built.graph.reach(edge for result in results for edge in result.edges()))
     shapes = ", ".join(str(result.shape) for result in results[:8])
     summary = f"{size:,} nodes; shape {shapes}; steps has it all"
     if size > _MOST_NODES:
-        return [(head, write(sympy.Symbol("...")))], summary
+        return [(head, write(ELLIPSIS))], summary
     entries = sum(math.prod(r.shape) if r.scatters is None else 1 for r in results)
     if size <= _MOST_SIMPLIFIED and entries <= _MOST_OPERATIONS:
         expr = forms.expression(_MOST_OPERATIONS)
@@ -95,7 +100,7 @@ def _lines(
         (write(name), write(value)) for name, value in islice(writer.assignments(), _MOST_STEPS + 1)
     ]
     if len(lines) > _MOST_STEPS:
-        return [*lines[:-1], (head, write(sympy.Symbol("...")))], summary
+        return [*lines[:-1], (head, write(ELLIPSIS))], summary
     places = ((k, r, i) for k, r in enumerate(results) for i in forms.positions[k])
     for (k, result, i), value in zip(places, writer.results(), strict=False):
         index = [k] * definition.is_tuple + (
@@ -121,7 +126,7 @@ def as_text(definition: Definition, built: Built) -> str:
 
 
 def as_latex(definition: Definition, built: Built) -> str:
-    lines, remark = _lines(definition, built, latex)
+    lines, remark = _lines(definition, built, _latex)
     most = 2 * _MOST_COLUMNS if remark else _MOST_CHARACTERS
     rows = [
         rf"{left} &= {right}" if len(right) <= most else rf"{left} &= \ldots"

@@ -24,7 +24,7 @@ _MOST_EVALUATED = 6
 _RELATIONS = {"less": sympy.Lt, "less_equal": sympy.Le, "equal": sympy.Eq}
 # SymPy would split these into re and im of symbols that it does not know to be real.
 _UNEVALUATED = frozenset({"re", "im", "arg", "conjugate"})
-_ELLIPSIS = sympy.Symbol("...")
+ELLIPSIS = sympy.Symbol("...")
 
 
 def unused_names(taken: set[str], stems: str) -> Iterator[str]:
@@ -140,10 +140,10 @@ class Writer:
         sign = 1
         if op == "add":
             value = sympy.Add(
-                *(self._edge(arg, is_term=True) for arg in args), *[_ELLIPSIS] * is_cut
+                *(self._edge(arg, is_term=True) for arg in args), *[ELLIPSIS] * is_cut
             )
         elif op == "mul":
-            factors = self._factors[number] = [(_ELLIPSIS, 1)] * is_cut
+            factors = self._factors[number] = [(ELLIPSIS, 1)] * is_cut
             for (c, n), exponent in zip(args, data, strict=False):
                 own = self._written[n][0] * c
                 if exponent == int(exponent) and own == -1:
