@@ -45,6 +45,11 @@ def test_each_ufunc_has_the_value_and_slope_of_its_namesake(name):
         lambda v: np.concatenate([np.cumsum(v), np.diff(v), np.sort(v), np.clip(v, 0, 1)]),
         lambda v: np.linalg.solve(A + np.diag(v), v) * np.linalg.det(A * v),
         lambda v: np.linalg.inv(A + v) * np.linalg.norm(v),
+        lambda v: np.linalg.inv(np.stack([A + v, A * v])) * np.linalg.det([A, A.T] * v)[0],
+        lambda v: np.linalg.solve(np.stack([A + v, A * v]), v),
+        lambda v: np.linalg.solve(A, np.outer(v, v).reshape(3, 3, 1)),
+        lambda v: np.linalg.norm(A * v, 2, axis=0) + np.linalg.norm(A + v, "fro"),
+        lambda v: np.angle(v + 1j, deg=True) + divmod(7, v[2])[1],
         lambda v: scipy.special.erf(v) + np.sinc(v) + np.polyval([1, 2, 3], v),
         lambda v: np.angle(v + 1j) + np.imag(np.exp(1j * v)) + np.linalg.norm(v * (1 + 2j)),
         lambda v: [v[0] % 0.25 + 2 % v[2] + v[2] // 0.3, 2 ** v[1] - Fraction(1, 3) * +v[0]],
@@ -56,6 +61,21 @@ def test_numpy_code(fn):
     result = jacobian(fn, V)
     assert result.dtype == float
     np.testing.assert_allclose(result, np.stack(columns, axis=-1), rtol=1e-6, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("fn", "error", "words"),
+    [
+        (lambda v: np.linalg.det(A[:2] * v), InputValueError, "square"),
+        (lambda v: np.linalg.inv(A[:2] * v), InputValueError, "square"),
+        (lambda v: np.linalg.det(v), InputValueError, "square"),
+        (lambda v: np.linalg.solve(A * v, v[:2]), InputValueError, "as many rows"),
+        (lambda v: np.linalg.norm(A * v, 2), UnsupportedError, "singular values"),
+    ],
+)
+def test_linear_algebra_refuses_what_it_cannot_give(fn, error, words):
+    with pytest.raises(error, match=words):
+        jacobian(fn, V)
 
 
 def test_updates_in_place():

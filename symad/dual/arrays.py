@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import UnsupportedError
+from ..errors import InputValueError, UnsupportedError
 from . import elementary, kinks, linear, number, special
 from .lanes import Lanes
 from .number import Dual, require_number
@@ -98,25 +98,47 @@ def _wrap(result: Any) -> Any:
     return result.view(DualArray)
 
 
-def _on_matrix(formula: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda a: _wrap(_unwrap(formula(_unwrap(a).tolist())))
+def _on_matrices(formula: Callable[..., Any], *operands: Any) -> Any:
+    """Apply a formula to each of a stack of square matrices, and to its right-hand side if any."""
+    arrays = list(map(_unwrap, operands))
+    if any(x.ndim < 2 or x.shape[-2] != arrays[0].shape[-1] for x in arrays):
+        raise InputValueError(
+            f"np.linalg got the shape {' and '.join(str(x.shape) for x in arrays)}. Pass a square "
+            "matrix, and for `solve` a right-hand side with as many rows."
+        )
+    batch = np.broadcast_shapes(*(x.shape[:-2] for x in arrays))
+    stacks = [np.broadcast_to(x, batch + x.shape[-2:]) for x in arrays]
+    found = _unwrap([formula(*(x[at].tolist() for x in stacks)) for at in np.ndindex(batch)])
+    return _wrap(found.reshape(batch + found.shape[1:]))
 
 
 def _solve(a: Any, b: Any) -> Any:
     b = _unwrap(b)
-    x = linear.solve(_unwrap(a).tolist(), b.reshape(len(b), -1).tolist())
-    return _wrap(_unwrap(x).reshape(b.shape))
+    if b.ndim == 1:
+        return _on_matrices(linear.solve, a, b[:, None])[..., 0]
+    return _on_matrices(linear.solve, a, b)
 
 
-def _norm(x: Any, *args: Any, **options: Any) -> Any:
-    return np.linalg.norm._implementation(np.abs(x), *args, **options)  # type: ignore[attr-defined]
+def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    is_matrix = np.ndim(x) == 2 if axis is None else np.size(axis) == 2
+    if is_matrix and ord in (2, -2, "nuc"):
+        raise UnsupportedError(
+            f"dual numbers have no singular values, which the matrix norm {ord!r} needs. "
+            'Use the norm "fro", 1 or inf.'
+        )
+    return np.linalg.norm._implementation(np.abs(x), ord, axis, keepdims)  # type: ignore[attr-defined]
+
+
+def _angle(z: Any, deg: bool = False) -> Any:
+    angle = elementwise(kinks.argument, z)
+    return np.degrees(angle) if deg else angle
 
 
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.linalg.solve: _solve,
-    np.linalg.inv: _on_matrix(linear.inverse),
-    np.linalg.det: _on_matrix(linear.determinant),
+    np.linalg.inv: lambda a: _on_matrices(linear.inverse, a),
+    np.linalg.det: lambda a: _on_matrices(linear.determinant, a),
     np.linalg.norm: _norm,
     np.sinc: lambda x: elementwise(lambda t: special.sinc(elementary.pi(t) * t), x),
-    np.angle: lambda z: elementwise(kinks.argument, z),
+    np.angle: _angle,
 }

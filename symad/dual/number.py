@@ -165,6 +165,9 @@ class Dual:
     def __divmod__(self, other: Number) -> tuple[Number, Number]:
         return self // other, self % other
 
+    def __rdivmod__(self, other: Number) -> tuple[Number, Number]:
+        return other // self, other % self
+
     def __bool__(self) -> bool:
         return self != 0
 
