@@ -356,3 +356,16 @@ def test_root_counts_its_equations():
     p, q = sp.symbols("p q")
     with pytest.raises(symad.SymadError, match="3 equations in 2 unknowns"):
         symad.solvers.root(symad.Function([p, q], [p, q, p + q]), [1, 1])
+
+
+@pytest.mark.parametrize("factor", [1, sp.I])
+@pytest.mark.parametrize("last", [a, data])
+def test_quad_refuses_a_vector(factor, last):
+    with pytest.raises(symad.SymadError, match="quad_vec"):
+        solvers.quad(Function([x, last], [factor * x, x]), 0, 1, args=([1] if last is data else 1,))
+
+
+@pytest.mark.parametrize("method", ["trust-exact", "trust-ncg"])
+def test_a_hessian_of_none_is_one_not_given(method):
+    found = solvers.minimize(VALLEY, [0, 0], (2,), method, hess=None, hessp=None)
+    assert_allclose(found.x, [2, 4], atol=1e-3)

@@ -117,6 +117,11 @@ def LowLevelCallable(f: Function) -> Any:
 def _integrand(f: Function, args: Any, axes: int) -> tuple[Any, tuple]:
     """Return what SciPy should call, and its `args`."""
     args = read_args(f, args)
+    if math.prod(f.results[0].shape) != 1:
+        raise InputValueError(
+            f"An integrand is a scalar, and this Function's result has shape {f.results[0].shape}. "
+            "Integrate one entry at a time, or pass the Function to scipy.integrate.quad_vec."
+        )
     over = f.definition.arguments[: len(f.definition.arguments) - len(args)]
     ports = f.caller.lowered.program.arguments[: len(over)]
     if sum(math.prod(p.shape) for p in ports) != axes or any(p.is_complex for p in ports):

@@ -39,7 +39,7 @@ def minimize(
     require_real_scalar(f, "minimize")
     refuse_jac(options)
     problem, name = Problem.of(f, args, "scalar"), str(method).lower()
-    if not options.keys() & {"hess", "hessp"}:
+    if options.get("hess") is options.get("hessp") is None:
         if name in _WITH_HESSIAN:
             options["hess"] = problem.hessian(sparse and name == "trust-constr")
         elif name in _WITH_PRODUCTS:
