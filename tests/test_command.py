@@ -158,3 +158,8 @@ def test_as_a_module_on_an_ascii_terminal():
         env={**os.environ, "PYTHONIOENCODING": "ascii"},
     )
     assert (done.returncode, done.stdout, done.stderr) == (0, "df/d\\u03b8 = 2*\\u03b8\n", "")
+
+
+def test_version_is_the_installed_one(run, monkeypatch):
+    monkeypatch.setattr("importlib.metadata.version", {"symad": "1.2.3"}.get)
+    assert run("--version") == "symad 1.2.3\n"

@@ -62,21 +62,17 @@ def _options(argv: Sequence[str]) -> argparse.Namespace:
         styles.add_argument(
             f"--{style}", dest="style", action="store_const", const=style, help=text
         )
-    add("--version", action="version", version=f"symad {_version()}")
+    add("--version", action="store_true", help="show the installed version and exit")
     parser.set_defaults(style="text")
     options, extra = parser.parse_known_args([_shielded(word) for word in argv])
+    if options.version:
+        print("symad", metadata.version("symad"))
+        parser.exit()
     if extra:
         parser.error(f"unexpected {extra[0].strip()!r}. Put a formula with spaces in quotes")
     if options.formula is None:
         parser.error('give a formula first, as in: symad "sin(x)*y" --at x=1 y=2')
     return options
-
-
-def _version() -> str:
-    try:
-        return metadata.version("symad")
-    except metadata.PackageNotFoundError:
-        return "(run from a checkout)"
 
 
 def _shielded(word: str) -> str:
