@@ -190,7 +190,7 @@ def _add_copies(e: Emitter, targets: Sequence[int], private: Value, segments: Va
 
 
 def _segment(outer: Emitter, loop: Loop, targets: Sequence[int]) -> Builder:
-    """Return `segment(job, k)`, which leaves its reductions in row k of the partials."""
+    """Return a task for the pool. Segment k leaves its reductions in row k of the partials."""
     unit, workspace = outer.unit, Workspace()
     name = f"segment{len(unit.module.functions)}"
     b = unit.module.function(f"{name}.body", INT, [POINTER, INT, POINTER])
@@ -224,7 +224,7 @@ def _segment(outer: Emitter, loop: Loop, targets: Sequence[int]) -> Builder:
         row.at(position).store(data.fold_lanes(total, _REDUCTIONS[e.code[register][0]][1]))
     b.finish(0)
     workspace.provide(b, name)
-    return unit.module.functions[name]
+    return pool.one_by_one(unit.module.functions[name])
 
 
 def outside_loops(e: Emitter, step: int | Scatter) -> None:

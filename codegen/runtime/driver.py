@@ -6,8 +6,8 @@ from ..ir import DOUBLE, INT, POINTER, Builder, Module, Value, select
 from . import pool, system
 from .layout import LONG_BATCH, NO_MEMORY, Plan, PortWord, Rows
 
-# A task is long enough to hide the cost of taking it, and short enough to share out evenly.
-_TASK_NANOSECONDS = 10_000
+# The shortest task is long enough to hide the cost of taking it, and short enough to even out.
+_TASK_NANOSECONDS = 2_500
 
 _STACK_WORDS = 256
 
@@ -42,13 +42,12 @@ def define_run(module: Module) -> Builder:
 
 
 def _define_task(module: Module, pointwise: Builder) -> Builder:
-    b = module.function("task", INT, [POINTER, INT])
-    batch, k = b.parameters
+    b = module.function("task", INT, [POINTER, INT, INT])
+    batch, first, last = b.parameters
     points, chunk = batch.at(_Batch.POINTS).load(), batch.at(_Batch.CHUNK).load()
     frame, kernel = batch.at(_Batch.FRAME).load(POINTER), batch.at(_Batch.KERNEL).load(POINTER)
     # The last task takes the remainder too, so that none is shorter than a vector.
-    start = k * chunk
-    stop = select(points - start < 2 * chunk, points, start + chunk)
+    start, stop = first * chunk, select(points - last * chunk < chunk, points, last * chunk)
     with b.when(kernel.ne(0)):
         b.finish(b.call(kernel, frame, start, stop))
     b.finish(b.call(pointwise, batch.load(POINTER), frame, start, stop))

@@ -155,12 +155,11 @@ def _define_collected(module: Module, trim: Builder) -> None:
 
 def _define_clear(module: Module) -> None:
     """Define `clear(start, row_bytes, is_zero, rows)`, which shares the bytes out evenly."""
-    task = module.function("clear.task", INT, [POINTER, INT])
-    context, k = task.parameters
+    task = module.function("clear.task", INT, [POINTER, INT, INT])
+    context, low, high = task.parameters
     start, is_zero = context.load(POINTER), context.at(2).load(POINTER)
     row_bytes, rows = context.at(1).load(), context.at(3).load()
-    low = k * _CLEARED_AT_ONCE
-    high = at_most(low + _CLEARED_AT_ONCE, rows * row_bytes)
+    low, high = low * _CLEARED_AT_ONCE, at_most(high * _CLEARED_AT_ONCE, rows * row_bytes)
     with task.loop(low / row_bytes, (high - 1) / row_bytes + 1) as each:
         first = at_least(each.index * row_bytes, low)
         with task.when(is_zero.at(each.index, "i8").load("i8").ne(0)):

@@ -1,4 +1,5 @@
-"""A pool of native threads: `parallel(task, context, count)` runs `task(context, k)` for each k.
+"""A pool of native threads: `parallel(task, context, count)` covers `range(count)` with calls of
+`task(context, first, stop)`. Those get shorter towards the end, so that all threads end together.
 
 The calling thread works too, and wakes the others only once it has seen that the job is long
 enough. It never waits for a thread that has not started, and a job that finds the pool busy runs
@@ -11,15 +12,16 @@ import time
 from enum import IntEnum
 from functools import cache
 
-from ..ir import INT, POINTER, Builder, Module, Value, select
+from ..ir import INT, POINTER, Builder, Module, Value, at_least, at_most, select
 from ..machine import LOCK, Code, host
 from . import system
 from .layout import INTERRUPTED
 
 MOST_THREADS = 1024
-_WORTH_SHARING = 25_000  # nanoseconds of work that are left
-_STAY_AWAKE = 100_000  # nanoseconds, as another job often follows at once
-_SIGNAL_PERIOD = 50_000_000
+# In nanoseconds.
+_WORTH_WAKING, _WORTH_SHARING = 25_000, 4_000  # of the work that is left
+_STAY_AWAKE = 100_000  # as another job often follows at once
+_LONGEST_TASK, _SIGNAL_PERIOD = 1_000_000, 50_000_000
 
 
 class _Pool(IntEnum):
@@ -39,7 +41,9 @@ class _Job(IntEnum):
     COUNT = 2
     NEXT = 3
     STATUS = 4
-    WORDS = 5
+    SHARES = 5  # a task takes one of this many parts of what is left
+    MOST = 6  # and no more than this
+    WORDS = 7
 
 
 _state = (ctypes.c_int64 * (_Pool.WORKERS + 2 * MOST_THREADS))()
@@ -74,6 +78,17 @@ def parallel(b: Builder, task: Value, context: Value, count: Value) -> Value:
     return b.external("parallel", address, INT, task, context, count)
 
 
+def one_by_one(part: Builder) -> Builder:
+    """Return a task that calls `part(context, k)` for each k of its range."""
+    b = part.module.function(f"{part.name}.task", INT, [POINTER, INT, INT])
+    context, first, stop = b.parameters
+    with b.loop(first, stop) as each:
+        status = b.call(part, context, each.index)
+        b.finish_if(status.ne(0), status)
+    b.finish(0)
+    return b
+
+
 @cache
 def _code() -> Code:
     module = host().module()
@@ -103,16 +118,19 @@ def _fail(job: Value, status: Value | int) -> None:
 
 
 def _define_step(module: Module) -> Builder:
-    """Define `step(job)`, which runs the next task and returns how many were left before it."""
+    """Define `step(job)`, which runs the next task and returns how much was left after that."""
     b = module.function("step", INT, [POINTER])
     (job,) = b.parameters
-    k = _atomic("add", job.at(_Job.NEXT), 1)
-    left = job.at(_Job.COUNT).load() - k
-    b.finish_if(left <= 0, 0)
-    status = b.call(job.at(_Job.TASK).load(POINTER), job.at(_Job.CONTEXT).load(POINTER), k)
+    count, share = job.at(_Job.COUNT).load(), job.at(_Job.SHARES).load()
+    size = at_least((count - _read(job.at(_Job.NEXT))) / share, 1)
+    size = at_most(size, job.at(_Job.MOST).load())
+    first = _atomic("add", job.at(_Job.NEXT), size)
+    b.finish_if(first >= count, 0)
+    stop, context = at_most(first + size, count), job.at(_Job.CONTEXT).load(POINTER)
+    status = b.call(job.at(_Job.TASK).load(POINTER), context, first, stop)
     with b.when(status.ne(0)):
         _fail(job, status)
-    b.finish(left)
+    b.finish(count - stop)
     return b
 
 
@@ -163,24 +181,28 @@ def _define_parallel(module: Module, step: Builder, worker: Builder) -> None:
     b = module.function("parallel", INT, [POINTER, POINTER, INT])
     task, context, count = b.parameters
     with b.when(count.eq(1)):
-        b.finish(b.call(task, context, 0))
+        b.finish(b.call(task, context, 0, 1))
     pool = b.value(ctypes.addressof(_state), POINTER)
     job, is_shared, looked = b.allocate(_Job.WORDS), b.allocate(1), b.allocate(1)
-    for word, value in enumerate([task, context, count, *[b.value(0, INT)] * 2]):
+    for word, value in enumerate([task, context, count, 0, 0, 1, 1]):
         job.at(word).store(value)
     began = _now(b)
     is_shared.store(0)
     looked.store(began)
     with b.forever() as stop_if:
-        left = b.call(step, job) - 1
-        stop_if(left <= 0)
+        left = b.call(step, job)
+        stop_if(left.eq(0))
         now, helpers = _now(b), pool.load() - 1
-        is_long = (now - began) / (count - left) * left > _WORTH_SHARING
+        each = (now - began) / (count - left) + 1
+        job.at(_Job.MOST).store(_LONGEST_TASK / each + 1)
+        is_awake = (pool.at(_Pool.STARTED).load() > 0) & pool.at(_Pool.WORKERS + 1).load().eq(0)
+        is_long = each * left > select(is_awake, _WORTH_SHARING, _WORTH_WAKING)
         with (
             b.when(is_long & is_shared.load().eq(0) & (helpers > 0)),
             b.when(_atomic("xchg", pool.at(_Pool.IS_BUSY), 1).eq(0)),
         ):
             is_shared.store(1)
+            job.at(_Job.SHARES).store(2 * helpers + 1)
             pool.at(_Pool.JOB).store(job)
             _atomic("xchg", pool.at(_Pool.OPEN), _atomic("add", pool.at(_Pool.JOBS), 1) + 1)
             _wake(b, pool, worker, select(helpers < left, helpers, left))
