@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import nullcontext
 from functools import cached_property
 from typing import Any
@@ -13,12 +13,11 @@ from .functions import FUNCTIONS
 from .ir import Module
 from .kernels import batch_kernel, point_kernel
 from .machine import LOCK, Code, Target, host
-from .ordering import is_mostly_serial
 from .program import Program
 from .progress import waiting
 from .runtime import interpreter, large
 from .runtime.entry import make_entry
-from .runtime.layout import NO_MEMORY, PACKED, STREAMED, Plan
+from .runtime.layout import NO_MEMORY, PACKED, Plan
 
 # Rough costs in nanoseconds. They decide when to compile and how to cut a batch, never a result.
 _INTERPRET = 2.5
@@ -28,7 +27,6 @@ _LOOP = 100_000
 # Compile once this share of what it costs has been spent: a function that is called a few
 # thousand times is usually about to be called far more often.
 _PATIENCE = 0.05
-_MOST_INTERLEAVED = 200
 _MANY_PARTS = 30
 _NEVER = 1 << 62
 _DTYPES = np.dtype(float), np.dtype(complex)
@@ -47,9 +45,7 @@ class Executable:
         self.program, self.arrays, self._fail = program, arrays, fail
         self.target = target or host()
         self._code: list[Code] = []  # every tier, as another thread may still be running an old one
-        # By the entry point's key, and by layouts and width, which several keys may share.
         self._batch_kernels: dict[bytes, int] = {}
-        self._compiled_batches: dict[tuple[bytes, int], int] = {}
         self.is_optimised = False
         counts = Counter([instruction[0] for instruction in program.code])
         routines = {op: count for op, count in counts.items() if op in FUNCTIONS}
@@ -89,18 +85,6 @@ class Executable:
         counts = [len(program.arguments), len(program.results), argument_words, words]
         return np.array([*counts, 0, 0, cost, width, self._budget, self._budget, *ports], np.int64)
 
-    def _batch_width(self, layouts: Sequence[int], is_long: bool) -> int:
-        """Two vectors at a time hide the latency of a chain of routines, if registers allow."""
-        is_small = (
-            is_long and self.target.width == 8 and len(self.program.code) <= _MOST_INTERLEAVED
-        )
-        width = self.target.width * (2 if is_small and is_mostly_serial(self.program) else 1)
-        return (
-            max(width, 16 if len(self.program.stores) > 100 else 8)
-            if STREAMED in layouts
-            else width
-        )
-
     def point_module(self) -> Module:
         module = self.target.module()
         point_kernel(module, self.program, self.target.width, self.arrays)
@@ -111,7 +95,7 @@ class Executable:
         module, program = self.point_module(), self.program
         if not self._has_data:
             layouts = [PACKED] * (len(program.arguments) + len(program.results))
-            batch_kernel(module, program, self._batch_width(layouts, True), layouts)
+            batch_kernel(module, program, self.target.width, layouts)
         return module
 
     def entry(self, fallback: Callable[..., Any], is_tuple: bool) -> Callable[..., Any]:
@@ -139,17 +123,11 @@ class Executable:
                     self.is_optimised = True
                 plan[Plan.POINT_BUDGET] = _NEVER
             elif layouts not in self._batch_kernels:
-                self._batch_kernels[layouts] = self._batch(layouts[:-1], bool(layouts[-1]))
+                module = self.target.module()
+                batch_kernel(module, self.program, self.target.width, layouts)
+                self._batch_kernels[layouts] = self._load(module, "batch")
                 plan[Plan.BATCH_BUDGET] = self._budget
             plan[Plan.COST] = 1 + self._size // 5 + self._routine_cost + _LOOP * self._has_loops
-
-    def _batch(self, layouts: bytes, is_long: bool) -> int:
-        width = self._batch_width(layouts, is_long)
-        if (layouts, width) not in self._compiled_batches:
-            module = self.target.module()
-            batch_kernel(module, self.program, width, layouts)
-            self._compiled_batches[layouts, width] = self._load(module, "batch")
-        return self._compiled_batches[layouts, width]
 
     @cached_property
     def _zeros(self) -> dict[int, np.ndarray]:

@@ -64,12 +64,6 @@ def _pressure(order: list[int], needs: dict[int, set[int]]) -> int:
     return total
 
 
-def is_mostly_serial(program: Program) -> bool:
-    """Return whether a program's routines mostly wait for one another, leaving the CPU idle."""
-    count = sum(instruction[0] in FUNCTIONS for instruction in program.code)
-    return 0 < count <= 4 * max(_depths(program, range(len(program.code)), FUNCTIONS).values())
-
-
 def in_packs(program: Program, registers: Sequence[int], width: int) -> list[list[int]]:
     """Return an order in groups. A group's calls of one routine can share a vector."""
     code = program.code

@@ -23,6 +23,7 @@ from operator import add, and_, invert, le, lt, mul, neg, sub, truediv
 from typing import Any, NamedTuple
 
 from .functions import FUNCTIONS
+from .functions.outlining import except_where, outlined
 from .ir import Value, fma, select
 
 Instruction = tuple[Any, ...]
@@ -73,14 +74,14 @@ PRIMITIVES = {
 }
 
 
+@outlined
+def _whole_power(x: Value, exponent: Value) -> Value:
+    return FUNCTIONS["pow"].emit(x, exponent)
+
+
 def _pow_below(x: Value, exponent: Value, above: Value) -> Value:
     is_odd = ~((abs(above) > 1e-300) & (abs(above) < 1e300))
-    usual = above / x
-
-    def repair() -> Value:
-        return select(is_odd, FUNCTIONS["pow"].emit(*x.builder.align(x, exponent)), usual)
-
-    return x.builder.amend(is_odd.any(), usual, repair)
+    return except_where(is_odd, above / x, _whole_power, x, exponent)
 
 
 def _rough_log(x: Value) -> Value:
@@ -89,15 +90,16 @@ def _rough_log(x: Value) -> Value:
     return select(x.eq(0), -math.inf, select(estimate > -600, estimate, -600.0))
 
 
+@outlined
+def _scaled_length(square: Value, *sides: Value) -> Value:
+    scale = select(square < 1, 2.0**600, 2.0**-600)
+    a, b, c = (side * scale for side in sides)
+    return (a * a + b * b + c * c).intrinsic("sqrt") / scale
+
+
 def _length_of(square: Value, *sides: Value) -> Value:
-    is_odd, usual = ~((square > 1e-290) & (square < 1e300)), square.intrinsic("sqrt")
-
-    def repair() -> Value:
-        scale = select(square < 1, 2.0**600, 2.0**-600)
-        a, b, c = (side * scale for side in sides)
-        return select(is_odd, (a * a + b * b + c * c).intrinsic("sqrt") / scale, usual)
-
-    return square.builder.amend(is_odd.any(), usual, repair)
+    is_odd = ~((square > 1e-290) & (square < 1e300))
+    return except_where(is_odd, square.intrinsic("sqrt"), _scaled_length, square, *sides)
 
 
 def operands(instruction: Instruction) -> tuple[int, ...]:

@@ -46,16 +46,17 @@ def defines(step: Step) -> Iterable[int]:
     return [step] if isinstance(step, int) else step.reductions if isinstance(step, Loop) else ()
 
 
-def schedule(program: Program, pack_width: int = 1) -> list[Step]:
+def schedule(program: Program, pack_width: int = 1, *, is_ordered: bool = True) -> list[Step]:
     """Return the steps that the results need. Each store follows its value at once.
 
     Up to `pack_width` independent calls of a routine, at one point, are packed into a vector.
+    Unless `is_ordered`, straight-line code keeps the program's order.
     """
     sizes = [a.size for a in program.accumulators if a.size is not None]
     roots = [*sizes, *(r for store in program.stores for r in store.parts), *program.faults]
     steps = _Scheduler(program).block(None, roots, program.scatters)
     registers = [step for step in steps if isinstance(step, int)]
-    if len(registers) == len(steps):
+    if is_ordered and len(registers) == len(steps):
         registers = for_registers(program, registers)
         groups = in_packs(program, registers, pack_width)
         steps = [Pack(group) if len(group) > 1 else group[0] for group in groups]

@@ -11,13 +11,18 @@ def outlined(body: Callable[..., Value]) -> Callable[..., Value]:
 
     @wraps(body)
     def call(*operands: Value) -> Value:
-        builder, width = operands[0].builder, operands[0].width
+        builder = operands[0].builder
+        values = builder.align(*operands)
+        width = values[0].width
         name = f"{body.__module__}.{body.__name__}.{width}"
         function = builder.module.functions.get(name)
         if function is None:
             function = builder.module.function(name, DOUBLE, [DOUBLE] * len(operands), width)
+            # Its callers then keep their values in registers. With a narrow result, LLVM would
+            # clear the upper halves of those on the way out.
+            function.saves_registers = width >= 4
             function.finish(body(*function.parameters))
-        return builder.call(function, *operands)
+        return builder.call(function, *values)
 
     return call
 

@@ -12,7 +12,8 @@ class Routine:
 
     `emit` takes `arity` values of one width and returns a value of that width. `cost` is roughly
     the nanoseconds that one scalar evaluation takes. `c` is a C99 expression over math.h with a
-    placeholder for each argument's variable name, or None where C99 has nothing.
+    placeholder for each argument's variable name, or None where C99 has nothing. A routine that
+    `is_inline` loops or calls only for rare lanes.
     """
 
     arity: int
@@ -20,3 +21,4 @@ class Routine:
     cost: float
     c: str | None = None
     needs_scipy: bool = False
+    is_inline: bool = True

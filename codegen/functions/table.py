@@ -26,7 +26,10 @@ from .routine import Routine
 
 
 def _with_scipy(arity: int, emit: Callable[..., Value], cost: float) -> Routine:
-    return Routine(arity, emit, cost, needs_scipy=True)
+    return Routine(arity, emit, cost, needs_scipy=True, is_inline=False)
+
+
+_called = partial(Routine, is_inline=False)
 
 
 # The textbook forms of these cancel or overflow.
@@ -56,7 +59,7 @@ FUNCTIONS = {
     "sinc": Routine(
         1, trigonometric.sinc, 9, "({0} == 0.0 ? 1.0 : isinf({0}) ? 0.0 : sin({0})/{0})"
     ),
-    "spherical": Routine(2, spherical.spherical, 10),
+    "spherical": _called(2, spherical.spherical, 10),
     "asin": Routine(1, inverse_trigonometric.asin, 4, "asin({0})"),
     "acos": Routine(1, inverse_trigonometric.acos, 4, "acos({0})"),
     "atan": Routine(1, inverse_trigonometric.atan, 4, "atan({0})"),
@@ -83,15 +86,15 @@ FUNCTIONS = {
     "acsch": Routine(1, inverse_hyperbolic.acsch, 25, _C_ACSCH),
     "erf": Routine(1, error_function.erf, 7, "erf({0})"),
     "erfc": Routine(1, error_function.erfc, 13, "erfc({0})"),
-    "lambertw": Routine(1, lambert.lambertw, 150),
-    "lambertw_lower": Routine(1, lambert.lambertw_lower, 150),
-    "fmod": Routine(2, partial(libm, "fmod"), 20, "fmod({0}, {1})"),
-    "gamma": Routine(1, gamma.gamma, 50, "tgamma({0})"),
-    "loggamma": Routine(
+    "lambertw": _called(1, lambert.lambertw, 150),
+    "lambertw_lower": _called(1, lambert.lambertw_lower, 150),
+    "fmod": _called(2, partial(libm, "fmod"), 20, "fmod({0}, {1})"),
+    "gamma": _called(1, gamma.gamma, 50, "tgamma({0})"),
+    "loggamma": _called(
         1, gamma.loggamma, 20, "({0} < 0.0 && {0} != floor({0}) ? NAN : lgamma({0}))"
     ),
-    "hermite": Routine(2, orthogonal.hermite, 10),
-    "hermite_prob": Routine(2, orthogonal.hermite_prob, 10),
+    "hermite": _called(2, orthogonal.hermite, 10),
+    "hermite_prob": _called(2, orthogonal.hermite_prob, 10),
     "digamma": _with_scipy(1, partial(scipy, "psi"), 20),
     "polygamma": _with_scipy(2, gamma.polygamma, 300),
     "beta": _with_scipy(2, partial(scipy, "beta"), 60),

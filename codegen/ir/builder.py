@@ -57,10 +57,13 @@ class Builder:
             for i, kind in enumerate(parameters)
         ]
         self.block = "entry"
+        self.saves_registers = False
         self._allocations: list[str] = []
         self._lines: list[str] = []
+        self._defined: dict[int, Value] = {}  # by the position of the line
         self._known: dict[str, Value] = {}
         self._count = 0
+        self._is_capturing = False
 
     def __str__(self) -> str:
         result = type_name(self.result, self.result_width)
@@ -69,6 +72,7 @@ class Builder:
         # Without these, LLVM spills vectors across cache lines, and splits 512-bit ones on CPUs
         # that it thinks prefer 256.
         attributes = 'nounwind alignstack(64) "min-legal-vector-width"="512"'
+        attributes += ' "no_caller_saved_registers"' * self.saves_registers
         head = f"define dso_local {result} @{self.name}({parameters}) {attributes}"
         return f"{head} {{\nentry:\n  {body}\n}}\n"
 
@@ -106,6 +110,7 @@ class Builder:
 
     def effect(self, text: str, kind: str, width: int = 1) -> Value:
         value = Value(self, self.fresh("%v"), kind, width)
+        self._defined[len(self._lines)] = value
         self._lines.append(f"{value.name} = {text}")
         return value
 
@@ -161,7 +166,8 @@ class Builder:
         self.block = label
 
     def jump(self, label: str) -> None:
-        if not (self._lines and self._lines[-1].startswith(("ret ", "br "))):
+        last = self._lines[-1] if self._lines else ""
+        if not last.startswith(("ret ", "br ")) or "\n" in last:
             self.statement(f"br label %{label}")
 
     def finish(self, value: Operand | None = None) -> None:
@@ -195,11 +201,46 @@ class Builder:
         self, condition: Value, usual: Value, repair: Callable[[], Value], *, rare: bool = True
     ) -> Value:
         """Return `repair()` if the scalar `condition` holds, and `usual` without running it."""
-        before = self.block
-        with self.when(condition, rare=rare):
-            repaired, inside = repair(), self.block
-        text = f"phi {usual.type} [{usual.name}, %{before}], [{repaired.name}, %{inside}]"
-        return self.effect(text, usual.kind, usual.width)
+        with self._as_one_line():
+            before = self.block
+            with self.when(condition, rare=rare):
+                repaired, inside = repair(), self.block
+            text = f"phi {usual.type} [{usual.name}, %{before}], [{repaired.name}, %{inside}]"
+            return self.effect(text, usual.kind, usual.width)
+
+    @contextmanager
+    def _as_one_line(self) -> Iterator[None]:
+        """Join code that branches, and ends with a value, into a line that can stand anywhere."""
+        if not self._is_capturing:
+            yield
+            return
+        first = len(self._lines)
+        self._next_block()
+        yield
+        last = self._defined[len(self._lines) - 1]
+        for position in range(first, len(self._lines)):
+            self._defined.pop(position, None)
+        self._lines[first:], self._defined[first] = ["\n  ".join(self._lines[first:])], last
+
+    def _next_block(self) -> None:
+        self.jump(label := self.fresh("next"))
+        self.start(label)
+
+    @contextmanager
+    def captured(self) -> Iterator[list[tuple[str, Value | None]]]:
+        """Take back what is emitted inside, as lines with their values, to `replay` in any order."""
+        lines: list[tuple[str, Value | None]] = []
+        outside = self._lines, self._defined, self.block
+        self._lines, self._defined, self._is_capturing = [], {}, True
+        with self.scope():
+            yield lines
+        lines += [(line, self._defined.get(k)) for k, line in enumerate(self._lines)]
+        (self._lines, self._defined, self.block), self._is_capturing = outside, False
+
+    def replay(self, line: str) -> None:
+        self.statement(line)
+        if "\n" in line:
+            self._next_block()
 
     @contextmanager
     def loop(

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 from ..ir import DOUBLE, INT, POINTER, Builder, Module, Value, select
 from . import pool, system
-from .layout import LONG_BATCH, NO_MEMORY, Plan, PortWord, Rows
+from .layout import GRAIN, NO_MEMORY, Plan, PortWord, Rows
 
 # The shortest task is long enough to hide the cost of taking it, and short enough to even out.
 _TASK_NANOSECONDS = 2_500
@@ -31,8 +31,8 @@ def define_run(module: Module) -> Builder:
     b = module.function("run", INT, [POINTER, POINTER, INT, POINTER])
     plan, frame, points, kernel = b.parameters
     cost = plan.at(Plan.COST).load()
-    vectors = _TASK_NANOSECONDS * plan.at(Plan.WIDTH).load() / cost / LONG_BATCH + 1
-    chunk = select(kernel.eq(0), _TASK_NANOSECONDS / cost + 1, vectors * LONG_BATCH)
+    vectors = _TASK_NANOSECONDS * plan.at(Plan.WIDTH).load() / cost / GRAIN + 1
+    chunk = select(kernel.eq(0), _TASK_NANOSECONDS / cost + 1, vectors * GRAIN)
     batch = b.allocate(_Batch.WORDS)
     for word, value in enumerate([plan, frame, points, chunk, kernel]):
         batch.at(word).store(value)

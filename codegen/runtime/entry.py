@@ -14,7 +14,7 @@ from ..machine import LOCK, Code, host
 from .arguments import find_out, read_argument, read_out
 from .driver import call_point, define_run, port_words
 from .invocation import NO_BATCH, Invocation, Own
-from .layout import CACHE_LINE, LARGE_RESULT, LONG_BATCH, PACKED, STREAMED, Plan, PortWord, Rows
+from .layout import CACHE_LINE, GRAIN, LARGE_RESULT, PACKED, STREAMED, Plan, PortWord, Rows
 from .results import make_results, make_scalars
 from .system import python
 from .vectorcall import bypass, define_vectorcall
@@ -100,7 +100,7 @@ def _spend(call: Invocation, budget: Plan, work: Value, key: Value) -> None:
 
 def _batch_kernel(call: Invocation, work: Value) -> Value:
     b, kernels = call.b, call.own(Own.KERNELS)
-    is_long = call.points.load() >= LONG_BATCH
+    is_long = call.points.load() >= GRAIN
     with b.loop(call.arguments, call.ports) as each:
         port, start = port_words(call.plan, each.index), Rows(call.frame, each.index).start
         row = call.points.load() * port.at(PortWord.ITEM).load()
@@ -108,8 +108,7 @@ def _batch_kernel(call: Invocation, work: Value) -> Value:
         is_streamed = is_long & (row * port.at(PortWord.SIZE).load() >= LARGE_RESULT)
         layout = select(is_streamed & (steps & (CACHE_LINE - 1)).eq(0), STREAMED, PACKED)
         call.layouts.at(each.index, "i8").store(layout.cast("trunc", "i8"))
-    call.layouts.at(call.ports, "i8").store(is_long.cast("zext", "i8"))
-    key = python(b, "PyBytes_FromStringAndSize", POINTER, call.layouts, call.ports + 1)
+    key = python(b, "PyBytes_FromStringAndSize", POINTER, call.layouts, call.ports)
     call.leave_if(key.eq(0), "failed")
 
     def after_spending() -> Value:

@@ -18,7 +18,7 @@ class Own(IntEnum):
     PLAN = 0  # an array of words
     IS_TUPLE = 1  # whether to return the results as a tuple, or the only one as it is
     FALLBACK = 2  # called with the same arguments
-    KERNELS = 3  # batch kernels' addresses, by bytes: each port's layout, then "is long"
+    KERNELS = 3  # batch kernels' addresses, by bytes: each port's layout
     COMPILE = 4  # called with such bytes, or with None for the point kernel
     FAIL = 5  # called with a kernel's status, and raises
     NEW_LARGE = 6  # called with a result's number and the number of points, and makes its array

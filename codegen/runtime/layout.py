@@ -11,8 +11,8 @@ UNIFORM, PACKED, STRIDED, STREAMED = range(4)
 CACHE_LINE = 64
 # A result of this many bytes would not stay in the caches.
 LARGE_RESULT = 32_000_000
-# From this many points on, a kernel may take several vectors at a time.
-LONG_BATCH = 64
+# Tasks start at multiples of this many points, which no kernel is wider than.
+GRAIN = 64
 
 
 class Plan(IntEnum):

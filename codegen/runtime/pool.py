@@ -184,7 +184,7 @@ def _define_parallel(module: Module, step: Builder, worker: Builder) -> None:
         b.finish(b.call(task, context, 0, 1))
     pool = b.value(ctypes.addressof(_state), POINTER)
     job, is_shared, looked = b.allocate(_Job.WORDS), b.allocate(1), b.allocate(1)
-    for word, value in enumerate([task, context, count, 0, 0, 1, 1]):
+    for word, value in enumerate([task, context, count, *(b.value(n, INT) for n in (0, 0, 1, 1))]):
         job.at(word).store(value)
     began = _now(b)
     is_shared.store(0)

@@ -1,0 +1,53 @@
+"""Overlap the rounds of a loop whose body is one long chain.
+
+A processor looks only about a hundred instructions ahead, so it idles through a chain of routines.
+Here the body is cut into stages by when each instruction can start. One round then runs the first
+stage for one index, the second for the index before, and so on, all interleaved.
+"""
+
+from collections.abc import Callable
+
+from .builder import Builder
+from .timing import NAME, Line, timed
+from .values import DOUBLE, INT, Value
+
+
+def pipelined_loop(
+    b: Builder, start: Value, stop: Value, step: int, body: Callable[[Value], None]
+) -> None:
+    """Run `body(index)` for `range(start, stop, step)`.
+
+    It may branch only with `amend`, must not load what it stores, and must clamp its index: the
+    first rounds store nonsense for indices before the start, and the last ones run past the end.
+    """
+    with b.captured() as captured:
+        index = b.effect("", INT)
+        body(index)
+    lines, period = timed(captured)
+    stages = {line: int(line.time / period) for line in lines}
+    # A value that a later stage needs is handed on from round to round.
+    waiting = {
+        (line, age): line.value
+        for line in lines
+        if line.value and not line.is_repeated
+        for age in range(max(map(stages.__getitem__, line.users)) - stages[line])
+    }
+    harmless = [b.value(int(v.kind == DOUBLE), v.kind, v.width) for v in waiting.values()]
+    with b.loop(start, stop + max(stages.values(), default=0) * step, step, harmless) as rounds:
+        older = dict(zip(waiting, rounds.carried, strict=True))
+
+        def name(line: Line, value: Value, stage: int) -> str:
+            if value is index:
+                return (rounds.index - stage * step).name
+            if line.is_repeated:
+                return b.pure(spell(line, stage).partition(" = ")[2], value.kind, value.width).name
+            return older.get((line, stage - stages[line] - 1), value).name
+
+        def spell(line: Line, stage: int) -> str:
+            names = {o.value.name: name(o, o.value, stage) for o in line.operands if o.value}
+            return NAME.sub(lambda match: names.get(match[0], match[0]), line.text)
+
+        for line in sorted(lines, key=lambda line: line.time - stages[line] * period):
+            if not line.is_repeated:
+                b.replay(spell(line, stages[line]))
+        rounds.carried = [older.get((line, age - 1), v) for (line, age), v in waiting.items()]
