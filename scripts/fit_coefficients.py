@@ -95,11 +95,11 @@ FITS = {
         lambda z: 1,
     ),
     "ERF_TAIL": Fit(
-        "erf(1 + x) = 1 - 2**P(x)",
-        17,
-        (0, 5),
-        lambda x: mp.log(mp.erfc(1 + x), 2),
-        lambda x: mp.erfc(1 + x) + 1e-15,
+        "erf(x) = 1 - exp(-x**2) * P(v), where v = (x - 1)/(x + 3)",
+        12,
+        (0, 5 / 9),
+        lambda v: mp.erfc((1 + 3 * v) / (1 - v)) * mp.exp(((1 + 3 * v) / (1 - v)) ** 2),
+        lambda v: mp.exp(-(((1 + 3 * v) / (1 - v)) ** 2)),
     ),
     "ERFC": Fit(
         "erfc(x) = exp(-x**2) / (sqrt(pi)*x + P(v)), where v = (x - 0.75)/(x + 3)",

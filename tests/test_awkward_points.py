@@ -154,3 +154,28 @@ def test_a_slope_that_is_merely_zero_is_still_differentiated():
 
 def test_zero_times_infinity_is_not_guessed():
     assert math.isnan(symad.Function(x, sin(sqrt(x)) ** 2).diff(x)(0))
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 5])
+@pytest.mark.parametrize("gap", [0, 0.5, 25])
+@pytest.mark.parametrize("offset", [0, 800, -800])
+def test_log_of_a_sum_of_exponentials(count, gap, offset):
+    z = sp.symbols(f"z:{count}")
+    expr, point = log(sum(map(exp, z))), [offset - gap * (k != 1) for k in range(count)]
+    f, exact = symad.Function([z], expr), dict(zip(z, map(sp.Rational, point), strict=True))
+    orders = [(z[0],), (z[1],), (z[0], z[1]), (z[0], z[0], z[1])]
+    # With more terms, what is tiny beside the greatest term is lost.
+    orders += [(), (z[1], z[1]), (z[1], z[1], z[1])] if count < 5 else []
+    for order in orders:
+        expected = (expr.diff(*order) if order else expr).evalf(60, subs=exact)
+        found = (f.diff(*order) if order else f)(point)
+        assert found == pytest.approx(float(expected), rel=1e-12, abs=1e-16 * (gap == 0))
+
+
+@pytest.mark.parametrize("position", range(3))
+def test_log_of_a_sum_of_exponentials_at_special_values(position):
+    z = sp.symbols("z:3")
+    f = symad.Function([z], log(sum(map(exp, z))))
+    for value, expected in [(math.nan, math.nan), (math.inf, math.inf), (-math.inf, math.log(2))]:
+        assert_allclose(f(np.roll([value, 0, 0], position)), expected)
+    assert f([-math.inf] * 3) == -math.inf

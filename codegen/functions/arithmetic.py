@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..ir import Value, at_most, fma
+from ..ir import Operand, Value, at_most, fma
 
 # Adding this to a double below 2**51 rounds it to an integer, held in the lowest bits of the sum.
 ROUNDER = 1.5 * 2.0**52
@@ -22,7 +22,7 @@ def is_odd(x: Value) -> Value:
     return is_integer(x) & ~is_integer(x * 0.5)
 
 
-def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+def polynomial(x: Value, coefficients: Sequence[Operand]) -> Value:
     """Evaluate a polynomial of two or more terms, given from the constant term up."""
     # One long Horner chain would leave the processor waiting, so even and odd terms go apart.
     if len(coefficients) > 6:

@@ -3,7 +3,7 @@
 from ..ir import Value, at_most, fma, select
 from .arithmetic import copysign, polynomial
 from .coefficients import ERF, ERF_TAIL, ERFC, SQRT_PI
-from .exponential import exp2_within_limit, exp_of_pair
+from .exponential import exp, exp_of_pair
 from .exponents import scale
 from .pairs import Pair, exact_product, exact_sum, ordered_sum, quotient
 
@@ -14,10 +14,12 @@ def _split_polynomial(x: Value, coefficients: tuple[float, ...]) -> Value:
 
 
 def erf(x: Value) -> Value:
-    near = fma(x, polynomial(x * x, ERF), x)
-    # From 6 on, the result rounds to 1.
-    far = 1.0 - exp2_within_limit(_split_polynomial(at_most(abs(x), 6.0) - 1.0, ERF_TAIL))
-    return select(abs(x) < 1.0, near, copysign(far, x))
+    """Near and far lanes share one polynomial, and the slope shares the exponential."""
+    a = at_most(abs(x), 6.0)  # from there on, the result rounds to 1
+    is_near, square = a < 1.0, x * x
+    coefficients = [select(is_near, near, far) for near, far in zip(ERF, ERF_TAIL, strict=True)]
+    series = polynomial(select(is_near, square, (a - 1.0) / (a + 3.0)), coefficients)
+    return copysign(fma(select(is_near, a, -exp(-square)), series, at_most(a, 1.0)), x)
 
 
 def erfc(x: Value) -> Value:

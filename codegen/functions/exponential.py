@@ -41,10 +41,7 @@ def expm1(x: Value) -> Value:
 
 
 def exp2(x: Value) -> Value:
-    return exp2_within_limit(_clamp(x))
-
-
-def exp2_within_limit(x: Value) -> Value:
+    x = _clamp(x)
     k = x + ROUNDER - ROUNDER
     r = x - k
     return scale(fma(r, polynomial(r, EXP2), 1.0), k)

@@ -228,7 +228,7 @@ class Builder:
 
     @contextmanager
     def captured(self) -> Iterator[list[tuple[str, Value | None]]]:
-        """Take back what is emitted inside, as lines with their values, to `replay` in any order."""
+        """Take back what is emitted inside, as lines and their values, to `replay` in any order."""
         lines: list[tuple[str, Value | None]] = []
         outside = self._lines, self._defined, self.block
         self._lines, self._defined, self._is_capturing = [], {}, True

@@ -6,7 +6,20 @@ from typing import Any
 import sympy as sp
 
 from .op import Op, Term, define, where
-from .table import CUT, HALF, ODD, REAL, cos, cosh, exp, one_minus_square, real, sinc, sinh
+from .table import (
+    CUT,
+    HALF,
+    ODD,
+    REAL,
+    cos,
+    cosh,
+    exp,
+    gaussian,
+    one_minus_square,
+    real,
+    sinc,
+    sinh,
+)
 
 TWO_BY_ROOT_PI = 2 / sp.sqrt(sp.pi)
 ORDER: dict[str, Any] = {"complex": "last", "has_cut": True}
@@ -39,8 +52,8 @@ def _polynomial_binomial(n: Term, k: Term) -> Term | None:
     return math.prod((n - j for j in range(count)), start=n.like(1)) / math.factorial(count)
 
 
-erf = define("erf", sp.erf, lambda y, x: (exp(-x**2) * TWO_BY_ROOT_PI,), [0.3, 7.0], **ODD)
-erfc = define("erfc", sp.erfc, lambda y, x: (-exp(-x**2) * TWO_BY_ROOT_PI,), [-0.3, 7.0])
+erf = define("erf", sp.erf, lambda y, x: (gaussian(x) * TWO_BY_ROOT_PI,), [0.3, 7.0], **ODD)
+erfc = define("erfc", sp.erfc, lambda y, x: (-gaussian(x) * TWO_BY_ROOT_PI,), [-0.3, 7.0])
 erfi = define("erfi", sp.erfi, lambda y, x: (exp(x**2) * TWO_BY_ROOT_PI,), [0.3, 7.0], **ODD)
 erfinv = define("erfinv", sp.erfinv, lambda y, x: (exp(y**2) / TWO_BY_ROOT_PI,), [0.3, -0.999],
                 **ODD, **REAL)

@@ -92,6 +92,9 @@ def _tail(decay: Term, x: Term, times: Any = 1, *, beats_poles: bool = True) -> 
 exp = define("exp", sp.exp, _tail, [-30.0, 0.7, 700.0])
 exp2 = define("exp2", c99.exp2, lambda y, x: (y * LN2,), [-30.0, 0.7])
 expm1 = define("expm1", c99.expm1, lambda y, x: _tail(exp(x), x), [-45.0, 1e-12])
+# The slope of erf, whose routine computes it anyway.
+gaussian = define("gaussian", None, lambda y, x: _tail(y, x, -2 * x), [0.3, 7.0],
+                  plain=lambda x: exp(-x**2), **EVEN)
 # w*exp(u), which is 0 where w is, even if exp(u) overflows.
 weighted_exp = define("weighted_exp", None, lambda y, w, u: (exp(u), y), [(0.3, 2.0)],
                       plain=lambda w, u: w * exp(u))
@@ -110,6 +113,18 @@ softplus = define("softplus", None, lambda y, x: _tail(logistic(x), x), [-40.0, 
                   plain=lambda x: log(1 + exp(x)))
 add_logs = define("logaddexp", logaddexp, lambda y, a, b: (logistic(a - b), logistic(b - a)),
                   [(800.0, 799.0), (0.001, -50.0)], **REAL)
+
+
+def _portion_partials(y: Term, k: Term, *x: Term) -> tuple:
+    """The slope by its own exponent is y*(1 - y). The other portions give that uncancelled."""
+    slopes = {j: -y * portion(j, *x) for j in range(len(x)) if j != k.edge[0]}
+    own = -Term(y.graph, y.graph.add([slope.edge for slope in slopes.values()]))
+    return 0, *(slopes.get(j, own) for j in range(len(x)))
+
+
+# log(exp(a) + exp(b) + ...), and the share of term number k in that sum.
+log_sum = define("log_sum", None, lambda y, *x: [portion(k, *x) for k in range(len(x))], [])
+portion = define("portion", None, _portion_partials, [])
 bose = define("bose", None, lambda y, x: (y * bose(-x),), [-40.0, 1e-9, 800.0],
               plain=lambda x: 1 / (exp(x) - 1))
 logcosh = define("logcosh", None, lambda y, x: (tanh(x),), [1e-5, 800.0],

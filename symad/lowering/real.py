@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 from ..codegen.program import Program, constant_value
@@ -164,6 +164,27 @@ def _excess(*sizes: Real) -> Real:
     return (abs(top) < math.inf).choose(beyond, 0)
 
 
+def _relative_exponentials(exponents: Sequence[Real]) -> tuple[Real, list[Real], Real]:
+    """Return the greatest exponent, each term over the greatest, and the sum of those less one."""
+    top = reduce(lambda a, b: (a > b).choose(a, b), exponents)
+    terms = [x.equals(top).choose(0, x - top).call("exp") for x in exponents]
+    largest = rest = top.like(0)
+    for term in terms:
+        rest += (term > largest).choose(largest, term)
+        largest = (largest < term).choose(term, largest)
+    return top, terms, rest
+
+
+def _log_sum(*exponents: Real) -> Real:
+    top, _, rest = _relative_exponentials(exponents)
+    return top + rest.call("log1p")
+
+
+def _portion(k: Real, *exponents: Real) -> Real:
+    _, terms, rest = _relative_exponentials(exponents)
+    return terms[int(_order(k))] * (1 / (1 + rest))
+
+
 def _bose(x: Real) -> Real:
     above = 1 / abs(x).call("expm1")
     return (x < 0).choose(-1 - above, above)
@@ -204,10 +225,13 @@ RECIPES: dict[str, Callable[..., Real]] = {
     "atan_slope": lambda x: 1 / (1 + x * x),
     "asinh_slope": lambda x: _slope_of_root(x, 1 + x * x),
     "acosh_slope": lambda x: _slope_of_root(x, (x - 1) * (x + 1)),
+    "gaussian": lambda x: (-(x * x)).call("exp"),
     "bose": _bose,
     "logaddexp": lambda a, b: (
         (a > b).choose(a, b) + a.equals(b).choose(0, -abs(a - b)).call("softplus")
     ),
+    "log_sum": _log_sum,
+    "portion": _portion,
     "excess": _excess,
     "weighted_exp": lambda w, u: w.equals(0).choose(0, w * u.call("exp")),
     "log_expm1": _log_expm1,

@@ -1,7 +1,6 @@
 """Logarithms of what overflows, underflows or lies near one."""
 
 import math
-from functools import partial, reduce
 
 from ..algebra import special, table
 from ..algebra.graph import ONE, ZERO, Edge, Graph, negate
@@ -9,8 +8,8 @@ from ..algebra.op import Term, where
 from ..algebra.patterns import factors_of, multiply, terms_of
 from .exponentials import exponent_of, pure_exponents, shift_for, shifted
 
-# Up to this many exponentials are added in pairs, whose second derivatives do not cancel.
-_MOST_PAIRED = 4
+# Up to this many exponentials get an op of their own, whose second derivatives do not cancel.
+_MOST_TERMS = 4
 
 
 def log(graph: Graph, x: Edge) -> Edge:
@@ -53,14 +52,14 @@ def _take_apart(factor: Term) -> tuple[Term, Term]:
 
 def _of_sum(graph: Graph, x: Edge) -> Edge:
     pure = pure_exponents(graph, x)
-    if pure and pure[0] > 0 and len(pure[1]) <= _MOST_PAIRED:
+    if pure and pure[0] > 0 and len(pure[1]) <= _MOST_TERMS:
         scale, (first, *others) = pure
-        rest = reduce(partial(graph.apply, table.add_logs), others)
-        whole = (
-            graph.apply(table.softplus, rest)
-            if first == ZERO
-            else graph.apply(table.add_logs, first, rest)
-        )
+        if len(others) > 1:
+            whole = graph.apply(table.log_sum, first, *others)
+        elif first == ZERO:
+            whole = graph.apply(table.softplus, *others)
+        else:
+            whole = graph.apply(table.add_logs, first, *others)
         return graph.add([(math.log(scale), 0), whole])
     first, *others = terms_of(graph, x)
     op, args, _ = graph.nodes[others[0][1]] if len(others) == 1 else ("", (), None)
