@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,8 @@ from .machine import LOCK, Code, Target, host
 from .program import Program
 from .progress import waiting
 from .runtime import interpreter, large
-from .runtime.entry import make_entry
-from .runtime.layout import NO_MEMORY, PACKED, Plan
+from .runtime.entry import make_entry, optimise_entry
+from .runtime.layout import NO_BATCH, NO_MEMORY, PACKED, Plan
 
 # Rough costs in nanoseconds. They decide when to compile and how to cut a batch, never a result.
 _INTERPRET = 2.5
@@ -57,6 +56,7 @@ class Executable:
             len(program.code) + 10 * sum(routines.values())
         )
         self._budget = int(_PATIENCE * compile_time)
+        self._stored = program.mostly_zero()
         self._plan = self._make_plan()
         if self._has_data:
             self._compile(None)
@@ -72,11 +72,11 @@ class Executable:
         every_port = [*program.arguments, *program.results]
         self._shapes = np.array([n for port in every_port for n in port.shape], np.int64)
         lengths = self._shapes.__array_interface__["data"][0]
-        cleared = program.mostly_zero()
+        flags = {len(program.arguments) + k: z.ctypes.data for k, z in self._stored.items()}
         for k, (shape, is_complex) in enumerate(every_port):
             size, dtype = math.prod(shape), _DTYPES[is_complex]
             ports += [len(shape), lengths, size, dtype.itemsize, id(dtype), words]
-            ports.append(k - len(program.arguments) in cleared)
+            ports.append(flags.get(k, 0))
             lengths += 8 * len(shape)
             words += size * (1 + is_complex)
         cost = int(_CALL + _INTERPRET * self._size + self._routine_cost)
@@ -98,10 +98,10 @@ class Executable:
             batch_kernel(module, program, self.target.width, layouts)
         return module
 
-    def entry(self, fallback: Callable[..., Any], is_tuple: bool) -> Callable[..., Any]:
+    def entry(self, fallback: Callable[..., Any], container: type | None) -> Callable[..., Any]:
         """Return a built-in that runs the program, and passes on what it does not understand."""
         hooks = self._batch_kernels, self._compile, self._raise, self._new_large
-        return make_entry(len(self.program.results), self._plan, bool(is_tuple), fallback, *hooks)
+        return make_entry(len(self.program.results), self._plan, container, fallback, *hooks)
 
     def optimise(self) -> int:
         """Compile for single points now, and for a batch when it comes. Return the point kernel."""
@@ -117,6 +117,7 @@ class Executable:
     def _compile(self, layouts: bytes | None) -> None:
         plan = self._plan
         with LOCK:
+            optimise_entry()
             if layouts is None:
                 if not self.is_optimised:
                     plan[Plan.POINT] = self._load(self.point_module(), "point")
@@ -129,19 +130,11 @@ class Executable:
                 plan[Plan.BATCH_BUDGET] = self._budget
             plan[Plan.COST] = 1 + self._size // 5 + self._routine_cost + _LOOP * self._has_loops
 
-    @cached_property
-    def _zeros(self) -> dict[int, np.ndarray]:
-        """For each result that is mostly zeros, which of its elements a batch kernel skips."""
-        results = self.program.results
-        zeros = {k: np.ones(math.prod(results[k].shape), bool) for k in self.program.mostly_zero()}
-        for store in self.program.stores:
-            if store.result in zeros:
-                zeros[store.result][store.element] = False
-        return zeros
-
     def _new_large(self, result: int, points: int) -> np.ndarray:
         shape, is_complex = self.program.results[result]
-        return large.new_result((*shape, points), _DTYPES[is_complex], self._zeros.get(result))
+        if points == NO_BATCH:  # the point kernel clears its results itself
+            return large.new_result(shape, _DTYPES[is_complex])
+        return large.new_result((*shape, points), _DTYPES[is_complex], self._stored.get(result))
 
     def _raise(self, status: int) -> None:
         raise MemoryError if status == NO_MEMORY else self._fail(status - 1)

@@ -22,6 +22,8 @@ from dataclasses import dataclass, field
 from operator import add, and_, invert, le, lt, mul, neg, sub, truediv
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .functions import FUNCTIONS
 from .functions.outlining import except_where, outlined
 from .ir import Value, fma, select
@@ -169,13 +171,16 @@ class Program:
             self.code.append(instruction)
         return register
 
-    def mostly_zero(self) -> list[int]:
-        """Return the results that are cheaper to clear whole than to store each zero of."""
-        counts = Counter([store.result for store in self.stores])
-        zeros = [math.prod(port.shape) - counts[k] for k, port in enumerate(self.results)]
-        return [
-            k for k, count in enumerate(zeros) if count > max(_MOST_ZERO_STORES, counts[k] // 2)
-        ]
+    def mostly_zero(self) -> dict[int, np.ndarray]:
+        """Return which elements are stored, for results that are cheaper to clear first."""
+        counts, found = Counter([store.result for store in self.stores]), {}
+        for k, size in enumerate(math.prod(port.shape) for port in self.results):
+            if size - counts[k] > max(_MOST_ZERO_STORES, counts[k] // 2):
+                found[k] = np.zeros(size, bool)
+        for store in self.stores if found else ():
+            if store.result in found:
+                found[store.result][store.element] = True
+        return found
 
     def constant(self, value: float) -> int:
         register = self.constants.get(value)

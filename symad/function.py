@@ -316,7 +316,9 @@ def _call(
     if is_first:
         fallback = partial(_call, reference, False)
         if caller.is_native:
-            install(function, caller.variant(())[0].entry(fallback, caller.is_tuple))
+            install(
+                function, caller.variant(())[0].entry(fallback, tuple if caller.is_tuple else None)
+            )
             return function(*args, out=out)
         function.__call__ = partial(caller.again, fallback)
     return caller(args, out)

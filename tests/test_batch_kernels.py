@@ -38,7 +38,7 @@ def alone_and_batched(outputs, target):
     program = Caller(f.definition, f.built).lowered.program
     executable = Executable(program, {}, ValueError, target)
     executable.optimise()
-    return executable.entry(None, False)
+    return executable.entry(None, None)
 
 
 @pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.cpu)

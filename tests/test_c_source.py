@@ -201,7 +201,7 @@ def test_every_routine_that_has_a_c_form(build):
         program.stores.append(Store(0, k, (program.emit(name, *inputs[: FUNCTIONS[name].arity]),)))
     first, second, result = (Parameter(name, "", False) for name in ("in_x", "in_y", "out"))
     compiled = build(c_source(program, [first, second], [result], [], []))
-    kernel, out = Executable(program, {}, ValueError).entry(None, False), np.empty(len(names))
+    kernel, out = Executable(program, {}, ValueError).entry(None, None), np.empty(len(names))
     for value in [0.3, -0.7, 1.0, 2.5, -30.25, 1e-9, np.nan]:
         compiled(ctypes.c_double(value), ctypes.c_double(1.5), pointer(out))
         expected = dict(zip(names, kernel(value, 1.5), strict=True))

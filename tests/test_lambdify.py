@@ -219,3 +219,25 @@ def test_a_call_on_numbers_runs_at_most_one_python_frame(expr, value, most):
     f(value, 2.0)
     sys.setprofile(None)
     assert events.count("call") == most
+
+
+@pytest.mark.parametrize("value", [2, 2.0, 2 + 0j, np.float32(2), np.array([2.0])])
+def test_a_flat_list_is_a_fresh_list_for_every_kind_of_value(value):
+    f = symad.lambdify(x, [x, x**3])
+    first, second = f(value), f(value)
+    assert type(first) is list
+    assert first is not second
+    assert first == [2, 8]
+
+
+@pytest.mark.parametrize("make", [symad.lambdify, symad.Function])
+def test_arrays_with_no_axes_or_no_entries(make):
+    assert make(x, sp.Array(x))(2) == 2
+    assert make(x, np.empty((0, 2), object))(2).shape == (0, 2)
+
+
+def test_out_is_not_silently_ignored():
+    with pytest.raises(TypeError, match="unexpected keyword argument 'out'"):
+        symad.lambdify(x, x)(1j, out=np.empty(()))
+    with pytest.raises(TypeError, match="unexpected keyword argument 'out'"):
+        symad.Function(x, x).check(1, out=3)

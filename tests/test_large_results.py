@@ -95,3 +95,11 @@ def test_kept_memory_is_bounded_and_a_full_collection_frees_it():
         assert 0 < kept_bytes() <= 1 << 30
     gc.collect()
     assert kept_bytes() == 0
+
+
+def test_a_large_result_at_one_point():
+    x = sp.symbols("x:2001")
+    f = symad.Function([x], [v**2 for v in x]).jacobian()
+    f(np.ones(2001)).fill(np.nan)
+    assert_array_equal(f(np.arange(2001)), np.diag(2 * np.arange(2001)))
+    assert f(np.ones((2001, 0))).shape == (2001, 2001, 0)

@@ -88,7 +88,7 @@ def test_other_widths_and_a_cpu_without_fma(width, has_fma):
         f = symad.Function([X[0], z], model).jacobian()
         executable = executable_for(f, target)
         executable.optimise()
-        entry = executable.entry(None, False)
+        entry = executable.entry(None, None)
         batch = entry(reals, complexes)
         assert_array_equal(batch[:, 20], entry(reals[20], complexes[20]))
         assert_allclose(batch, f(reals, complexes), rtol=1e-13)

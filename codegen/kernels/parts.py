@@ -25,7 +25,7 @@ def zero_stores(program: Program) -> tuple[list[int], list[Store]]:
     """Return the results that are cleared whole, and stores for the few zeros of the others."""
     counts = Counter(store.result for store in program.stores)
     sizes = [math.prod(port.shape) for port in program.results]
-    cleared = program.mostly_zero()
+    cleared = list(program.mostly_zero())
     stored = {store[:2] for store in program.stores}
     return cleared, [
         Store(k, element, ())

@@ -7,8 +7,8 @@ import numpy as np
 from ..ir import DOUBLE, INT, POINTER, Value, select
 from . import objects
 from .driver import port_words
-from .invocation import NO_BATCH, Invocation
-from .layout import PACKED, STRIDED, UNIFORM, PortWord, Rows
+from .invocation import Invocation
+from .layout import NO_BATCH, PACKED, STRIDED, UNIFORM, PortWord, Rows
 from .objects import Array, is_a
 from .system import clear, python
 
@@ -104,14 +104,13 @@ def _read_array(call: Invocation, k: Value, array: Array) -> Value:
 def read_out(call: Invocation, out: Value) -> None:
     b, holder, points = call.b, call.b.allocate(1), call.points.load()
     holder.store(out)
-    with b.when(call.is_tuple):
+    call.results.store(holder)
+    with b.when(call.container.ne(id(None))):
+        call.results.store(objects.tuple_items(out))
         call.leave_if(~is_a(out, tuple))
         call.leave_if(objects.length(out).ne(call.ports - call.arguments))
     with b.loop(call.arguments, call.ports) as each:
-        obj, port = (
-            call.result_slot(each.index, holder).load(POINTER),
-            port_words(call.plan, each.index),
-        )
+        obj, port = call.result_slot(each.index).load(POINTER), port_words(call.plan, each.index)
         call.leave_if(~is_a(obj, np.ndarray))
         array, item = Array(obj), port.at(PortWord.ITEM).load()
         rank = port.at(PortWord.RANK).load() + points.ne(NO_BATCH).cast("zext", INT)
@@ -121,9 +120,11 @@ def read_out(call: Invocation, out: Value) -> None:
     _refuse_overlap(call, select(points > 0, points, 1))
     with b.loop(call.arguments, select(points > 0, call.ports, 0)) as each:
         port, rows = port_words(call.plan, each.index), Rows(call.frame, each.index)
-        with b.loop(
-            0, port.at(PortWord.SIZE).load() * port.at(PortWord.IS_SPARSE).load()
-        ) as elements:
+        is_stored = port.at(PortWord.IS_STORED).load(POINTER)
+        with (
+            b.loop(0, select(is_stored.eq(0), 0, port.at(PortWord.SIZE).load())) as elements,
+            b.when(is_stored.at(elements.index, "i8").load("i8").eq(0)),
+        ):
             clear(rows.row(elements.index), points * port.at(PortWord.ITEM).load())
     python(b, "Py_IncRef", "void", out)
     call.answer.store(out)

@@ -13,45 +13,65 @@ from ..ir import INT, POINTER, Value, select
 from ..machine import LOCK, Code, host
 from .arguments import find_out, read_argument, read_out
 from .driver import call_point, define_run, port_words
-from .invocation import NO_BATCH, Invocation, Own
-from .layout import CACHE_LINE, GRAIN, LARGE_RESULT, PACKED, STREAMED, Plan, PortWord, Rows
+from .invocation import Invocation, Own
+from .layout import (
+    CACHE_LINE,
+    GRAIN,
+    LARGE_RESULT,
+    NO_BATCH,
+    PACKED,
+    STREAMED,
+    Plan,
+    PortWord,
+    Rows,
+)
 from .results import make_results, make_scalars
-from .system import python
+from .system import keep_forever, python
 from .vectorcall import bypass, define_vectorcall
 
 _METH_FASTCALL_KEYWORDS = 0x82
 # Work shorter than this many nanoseconds keeps the GIL.
 _RELEASE_GIL = 20_000
+_NAME = ctypes.create_string_buffer(b"kernel")
+# CPython's PyMethodDef. Every entry point reads its function from here, at each call.
+_method = (ctypes.c_int64 * 4)(ctypes.addressof(_NAME), 0, _METH_FASTCALL_KEYWORDS, 0)
+_FUNCTION = 1
+_new_builtin = ctypes.PYFUNCTYPE(
+    ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+)(("PyCFunction_NewEx", ctypes.pythonapi))
+keep_forever((_NAME, _method))
 
 
 def make_entry(results: int, *parts: Any) -> Callable[..., Any]:
     """Return the entry point for the items of `Own`, less its spares."""
     with LOCK:
-        new, definition, _ = _runtime()
-    return new(definition, (*parts, [None] * 2 * results), None)
+        if not _method[_FUNCTION]:
+            _compile(level=0)
+    return _new_builtin(_method, (*parts, [None] * 2 * results), None)
+
+
+@cache
+def optimise_entry() -> None:
+    """Speed up all entry points. That takes longer than a first result should, so it waits."""
+    _compile(level=1)
 
 
 def install(obj: Any, entry: Callable[..., Any]) -> None:
     """Make an entry point the way that `obj` is called. Its class is made `with_vectorcall`."""
-    bypass(obj, entry, _runtime()[2][0].addresses["vectorcall"])
+    bypass(obj, entry, _vectorcall())
 
 
 @cache
-def _runtime() -> tuple[Callable[..., Any], ctypes.Array, tuple]:
+def _vectorcall() -> int:
     module = host().module()
-    entry = Invocation(module, define_run(module))
-    _define(entry)
-    define_vectorcall(module, entry.b)
-    code, name = Code(module, host(), level=1), ctypes.create_string_buffer(b"kernel")
-    words = ctypes.addressof(name), code.addresses["entry"], _METH_FASTCALL_KEYWORDS, 0
-    signature = ctypes.PYFUNCTYPE(
-        ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
-    )
-    new = signature(("PyCFunction_NewEx", ctypes.pythonapi))
-    runtime = new, (ctypes.c_int64 * 4)(*words), (code, name)
-    # Entry points may outlive this module at exit, and they read the definition as they go.
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(runtime))
-    return runtime
+    define_vectorcall(module, ctypes.addressof(_method) + 8 * _FUNCTION)
+    return keep_forever(Code(module, host())).addresses["vectorcall"]
+
+
+def _compile(level: int) -> None:
+    module = host().module()
+    _define(Invocation(module, define_run(module)))
+    _method[_FUNCTION] = keep_forever(Code(module, host(), level)).addresses["entry"]
 
 
 def _define(call: Invocation) -> None:

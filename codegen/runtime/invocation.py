@@ -2,13 +2,12 @@
 
 from enum import IntEnum
 
-from ..ir import INT, POINTER, Builder, Module, Value, select
+from ..ir import INT, POINTER, Builder, Module, Value
 from . import objects
 from .layout import Plan, Rows
 from .objects import Array
 from .system import python
 
-NO_BATCH = -1
 _STACK_WORDS = 1024
 
 
@@ -16,7 +15,7 @@ class Own(IntEnum):
     """The items of the tuple that is the built-in's `self`."""
 
     PLAN = 0  # an array of words
-    IS_TUPLE = 1  # whether to return the results as a tuple, or the only one as it is
+    CONTAINER = 1  # tuple or list, or None to return the only result as it is
     FALLBACK = 2  # called with the same arguments
     KERNELS = 3  # batch kernels' addresses, by bytes: each port's layout
     COMPILE = 4  # called with such bytes, or with None for the point kernel
@@ -33,7 +32,7 @@ class Invocation:
         self.run = run
         b = self.b = module.function("entry", POINTER, [POINTER, POINTER, INT, POINTER])
         self.plan = Array(self.own(Own.PLAN)).data
-        self.is_tuple = self.own(Own.IS_TUPLE).eq(id(True))
+        self.container = self.own(Own.CONTAINER)
         self.arguments = self.plan.at(Plan.ARGUMENTS).load()
         self.ports = self.arguments + self.plan.at(Plan.RESULTS).load()
         # For each port: a frame, a pointer, two bounds and a layout. Then room for the arguments.
@@ -49,6 +48,8 @@ class Invocation:
             self.frame.at(k * self.ports) for k in (3, 4, 6, 7)
         )
         self.points, self.is_scattered, self.answer = (b.allocate(1) for _ in range(3))
+        # Points to the first result: in its container, or `answer` itself.
+        self.results = b.allocate(1)
 
     def own(self, item: Own) -> Value:
         return objects.tuple_items(self.b.parameters[0]).at(item).load(POINTER)
@@ -69,7 +70,5 @@ class Invocation:
         """Return room for a scalar. Bounds are needed only with `out`, where there is none."""
         return self.bounds.at(2 * k)
 
-    def result_slot(self, k: Value, holder: Value) -> Value:
-        """Return where result k is: in the tuple at `holder`, or at `holder` itself."""
-        in_tuple = objects.tuple_items(holder.load(POINTER)).at(k - self.arguments)
-        return select(self.is_tuple, in_tuple, holder)
+    def result_slot(self, port: Value) -> Value:
+        return self.results.load(POINTER).at(port - self.arguments)

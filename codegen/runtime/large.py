@@ -41,11 +41,11 @@ class _Handler(ctypes.Structure):
 
 
 def new_result(
-    shape: tuple[int, ...], dtype: np.dtype, is_zero: np.ndarray | None = None
+    shape: tuple[int, ...], dtype: np.dtype, is_stored: np.ndarray | None = None
 ) -> np.ndarray:
-    """Return an array of equal rows, one for each item of `is_zero`, with those rows cleared."""
+    """Return a new array. Given a flag for each of its rows, those not to be stored are cleared."""
     if not LARGE_RESULT <= math.prod(shape) * dtype.itemsize <= _MOST_KEPT_BYTES:
-        return (np.empty if is_zero is None else np.zeros)(shape, dtype)
+        return (np.empty if is_stored is None else np.zeros)(shape, dtype)
     with LOCK:
         capsule, clear = _allocator()
     usual = objects.set_allocator(capsule)
@@ -53,8 +53,10 @@ def new_result(
         array = np.empty(shape, dtype)
     finally:
         objects.set_allocator(usual)
-    if is_zero is not None:
-        clear(array.ctypes.data, array.nbytes // len(is_zero), is_zero.ctypes.data, len(is_zero))
+    if is_stored is not None:
+        clear(
+            array.ctypes.data, array.nbytes // len(is_stored), is_stored.ctypes.data, len(is_stored)
+        )
     return array
 
 
@@ -71,8 +73,7 @@ def _allocator() -> tuple[object, Callable[..., int]]:
     code = Code(module, host(), level=0)
     functions = tuple(code.addresses[name] for name in ("take", "calloc", "realloc", "give_back"))
     handler = _Handler(b"symad", 1, None, functions)
-    # Arrays may outlive this module at exit.
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object((code, handler, _kept, _CAPSULE_NAME, _GENERATION)))
+    system.keep_forever((code, handler, _kept, _CAPSULE_NAME, _GENERATION))
     word, obj = ctypes.c_int64, ctypes.py_object
     gc.callbacks.append(ctypes.PYFUNCTYPE(None, obj, obj)(code.addresses["collected"]))
     new_capsule = ctypes.PYFUNCTYPE(obj, word, ctypes.c_char_p, word)(
@@ -154,15 +155,15 @@ def _define_collected(module: Module, trim: Builder) -> None:
 
 
 def _define_clear(module: Module) -> None:
-    """Define `clear(start, row_bytes, is_zero, rows)`, which shares the bytes out evenly."""
+    """Define `clear(start, row_bytes, is_stored, rows)`, which shares the bytes out evenly."""
     task = module.function("clear.task", INT, [POINTER, INT, INT])
     context, low, high = task.parameters
-    start, is_zero = context.load(POINTER), context.at(2).load(POINTER)
+    start, is_stored = context.load(POINTER), context.at(2).load(POINTER)
     row_bytes, rows = context.at(1).load(), context.at(3).load()
     low, high = low * _CLEARED_AT_ONCE, at_most(high * _CLEARED_AT_ONCE, rows * row_bytes)
     with task.loop(low / row_bytes, (high - 1) / row_bytes + 1) as each:
         first = at_least(each.index * row_bytes, low)
-        with task.when(is_zero.at(each.index, "i8").load("i8").ne(0)):
+        with task.when(is_stored.at(each.index, "i8").load("i8").eq(0)):
             system.clear(start.at(first, "i8"), at_most((each.index + 1) * row_bytes, high) - first)
     task.finish(0)
     b = module.function("clear", INT, [INT] * 4)

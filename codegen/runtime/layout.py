@@ -6,6 +6,7 @@ from ..ir import INT, POINTER, Value
 
 # A kernel's status is 0, the number of a fault, or one of these.
 INTERRUPTED, NO_MEMORY = -1, -2
+NO_BATCH = -1  # in place of a number of points
 # How a port lies across the points of a batch. A streamed result is written past the caches.
 UNIFORM, PACKED, STRIDED, STREAMED = range(4)
 CACHE_LINE = 64
@@ -39,7 +40,9 @@ class PortWord(IntEnum):
     ITEM = 3  # bytes in one element
     DTYPE = 4
     START = 5  # its first word in a buffer that holds every port
-    IS_SPARSE = 6  # whether a result is mostly zeros, which a batch kernel then does not write
+    # For a result that is mostly zeros, the address of a flag for each element: whether a batch
+    # kernel writes it. Otherwise 0.
+    IS_STORED = 6
     END = 7
 
 

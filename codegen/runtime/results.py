@@ -1,10 +1,10 @@
 """Emit the part of the entry point that makes the results."""
 
-from ..ir import DOUBLE, INT, POINTER, Value, select
+from ..ir import DOUBLE, INT, POINTER, Value, at_least, select
 from . import objects
 from .driver import port_words
-from .invocation import NO_BATCH, Invocation, Own
-from .layout import LARGE_RESULT, PortWord
+from .invocation import Invocation, Own
+from .layout import LARGE_RESULT, NO_BATCH, PortWord
 from .objects import Array
 from .system import python
 
@@ -16,9 +16,15 @@ _MOST_RECYCLED = 512
 def make_results(call: Invocation) -> None:
     b, points = call.b, call.points.load()
     has_batch = points.ne(NO_BATCH)
-    with b.when(call.is_tuple):
-        call.answer.store(python(b, "PyTuple_New", POINTER, call.ports - call.arguments))
-        call.leave_if(call.answer.load().eq(0), "failed")
+    call.results.store(call.answer)
+    for container, new, items in (
+        (tuple, "PyTuple_New", objects.tuple_items),
+        (list, "PyList_New", objects.list_items),
+    ):
+        with b.when(call.container.eq(id(container))):
+            call.answer.store(made := python(b, new, POINTER, call.ports - call.arguments))
+            call.leave_if(made.eq(0), "failed")
+            call.results.store(items(made))
     with b.loop(call.arguments, call.ports) as each:
         k, port = each.index, port_words(call.plan, each.index)
         rank, item = port.at(PortWord.RANK).load(), port.at(PortWord.ITEM).load()
@@ -32,10 +38,10 @@ def make_results(call: Invocation) -> None:
                 lambda: _unused_spare(call, port, spares),
                 rare=False,
             )
-            is_large = points * item * port.at(PortWord.SIZE).load() >= LARGE_RESULT
+            is_large = at_least(points, 1) * item * port.at(PortWord.SIZE).load() >= LARGE_RESULT
             array = b.amend(is_large, array, lambda: _large_result(call, k - call.arguments))
             array = b.amend(array.eq(0), array, lambda: _new_result(call, port, spares, is_kept))
-            call.result_slot(k, call.answer).store(array)
+            call.result_slot(k).store(array)
             return Array(array).data
 
         start = b.amend(has_batch | rank.ne(0), call.scalar_result(k), make_array, rare=False)
@@ -85,7 +91,7 @@ def _new_result(call: Invocation, port: Value, spares: Value, is_kept: Value) ->
     dtype = port.at(PortWord.DTYPE).load(POINTER)
     python(b, "Py_IncRef", "void", dtype)
     # Pages of zeros that the kernel never writes cost nothing.
-    is_zeroed = has_batch & port.at(PortWord.IS_SPARSE).load().ne(0)
+    is_zeroed = has_batch & port.at(PortWord.IS_STORED).load().ne(0)
     array = objects.new_array(dtype, rank + has_batch.cast("zext", INT), shape, is_zeroed)
     call.leave_if(array.eq(0), "failed")
     with b.when(is_kept):
@@ -102,10 +108,7 @@ def make_scalars(call: Invocation) -> None:
     with b.loop(call.arguments, call.ports) as each:
         port = port_words(call.plan, each.index)
         with b.when(port.at(PortWord.RANK).load().eq(0)):
-            slot, room = (
-                call.result_slot(each.index, call.answer),
-                call.scalar_result(each.index),
-            )
+            slot, room = call.result_slot(each.index), call.scalar_result(each.index)
             is_real = port.at(PortWord.ITEM).load().eq(8)
             with b.when(is_real):
                 slot.store(python(b, "PyFloat_FromDouble", POINTER, room.load(DOUBLE)))

@@ -1,10 +1,18 @@
 """Calls from generated code into CPython and the C library."""
 
 import ctypes
+from typing import TypeVar
 
 from ..ir import BOOL, INT, Builder, Operand, Value
 
+T = TypeVar("T")
 _LIBC = ctypes.CDLL(None)
+
+
+def keep_forever(obj: T) -> T:
+    """Return an object that native code may still use at exit, after modules have been cleared."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(obj))
+    return obj
 
 
 def python_address(name: str) -> int:

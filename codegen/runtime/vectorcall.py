@@ -9,7 +9,7 @@ from collections.abc import Callable
 from ctypes import c_char_p, c_int, c_ssize_t, c_uint, c_void_p, py_object
 from typing import Any, TypeVar
 
-from ..ir import POINTER, Builder, Module
+from ..ir import POINTER, Module
 
 T = TypeVar("T", bound=type)
 # Constants of CPython's stable ABI.
@@ -47,7 +47,8 @@ def with_vectorcall(cls: T) -> T:
     return made
 
 
-def define_vectorcall(module: Module, entry: Builder) -> None:
+def define_vectorcall(module: Module, entry_slot: int) -> None:
+    """Define the function that objects hold. It calls whichever entry point is in the slot."""
     b = module.function("vectorcall", POINTER, [POINTER, POINTER, "i64", POINTER])
     obj, args, flagged_count, keywords = b.parameters
     # A type's size follows its header, its count of items and its name.
@@ -58,7 +59,8 @@ def define_vectorcall(module: Module, entry: Builder) -> None:
         .load()
     )
     own = obj.at(size - 8, "i8").load(POINTER)
-    b.finish(b.call(entry, own, args, flagged_count & (2**63 - 1), keywords))
+    entry = b.value(entry_slot, POINTER).load(POINTER)
+    b.finish(b.call(entry, own, args, flagged_count & (2**63 - 1), keywords, result=POINTER))
 
 
 def bypass(obj: Any, entry: Callable[..., Any], function: int) -> None:

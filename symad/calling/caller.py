@@ -84,7 +84,7 @@ class Caller:
             arrays = dict(zip(self.data_ports, layouts, strict=True))
             executable = Executable(program, arrays, partial(_fault, faults))
             known = self._variants.setdefault(
-                layouts, (executable, executable.entry(_decline, True))
+                layouts, (executable, executable.entry(_decline, tuple))
             )
         return known
 

@@ -17,7 +17,7 @@ from ..reading.model import expression, flatten
 from ..trees import describe, postorder
 
 
-def signature(arguments: Sequence[Argument]) -> Signature:
+def signature(arguments: Sequence[Argument], *, has_out: bool = True) -> Signature:
     names = {"out": None}
     for position, argument in enumerate(arguments):
         name = re.sub(r"\W+", "_", unicodedata.normalize("NFKC", argument.name))
@@ -27,18 +27,19 @@ def signature(arguments: Sequence[Argument]) -> Signature:
             name += "_"
         names[name] = None
     parameters = [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in list(names)[1:]]
-    return Signature([*parameters, Parameter("out", Parameter.KEYWORD_ONLY, default=None)])
+    out = Parameter("out", Parameter.KEYWORD_ONLY, default=None)
+    return Signature(parameters + [out] * has_out)
 
 
 def bind(arguments: Sequence[Argument], args: tuple, kwargs: dict) -> tuple:
     """Return one value for each argument, from values passed by position or by name."""
     if not kwargs and len(args) == len(arguments):
         return args
-    expected = signature(arguments)
+    expected = signature(arguments, has_out=False)
     try:
         return expected.bind(*args, **kwargs).args
     except TypeError as error:
-        names = list(expected.parameters)[:-1]
+        names = list(expected.parameters)
         listed = ", ".join(names[:8]) + ", ..." * (len(names) > 8)
         advice = " To pass variables as one array, nest them: Function([[x, y]], ...)." * (
             len(args) == 1 and np.ndim(args[0]) > 0

@@ -100,10 +100,10 @@ class _Lambdified:
         items: list = []
         pattern, is_nested = unpacking(args, items), any(map(needs_unpacking, args))
         results = Results(expr, variables_in(items), has_scipy)
-        kernels = Kernels(items, results.leaves, steps, results.is_tuple, use_imps)
+        kernels = Kernels(items, results.leaves, steps, results.container, use_imps)
         caller, entry = kernels.real.caller, kernels.call
         if caller.is_native:
-            entry = caller.variant(())[0].entry(kernels.call, results.is_tuple)
+            entry = caller.variant(())[0].entry(kernels.call, results.container)
         outer = tuple(Argument(getattr(a, "name", f"arg{k}"), ()) for k, a in enumerate(args))
         self._leaves, self._arguments = results.leaves, outer if is_nested else kernels.arguments
         if is_nested or results.needs_rebuilding:
@@ -122,7 +122,7 @@ class _Lambdified:
 
     @property
     def __signature__(self) -> Signature:
-        return Signature(list(signature(self._arguments).parameters.values())[:-1])
+        return signature(self._arguments, has_out=False)
 
     @property
     def __doc__(self) -> str:  # type: ignore[override]

@@ -75,10 +75,10 @@ class Results:
         self.names: dict[str, Any] = {}
         self._variables, self._has_scipy = variables, has_scipy
         self.source = self._write(expr)
-        # A kernel gives a lone value or a flat tuple by itself.
+        # A kernel gives a lone value, a flat tuple or a flat list by itself.
         flat = "".join(f"r[{k}], " for k in range(len(self.leaves)))
-        self.is_tuple = self.source != "r[0]"
-        self.needs_rebuilding = self.is_tuple and self.source != f"({flat})"
+        self.container = {"r[0]": None, f"[{flat}]": list}.get(self.source, tuple)
+        self.needs_rebuilding = self.container is tuple and self.source != f"({flat})"
 
     def _name(self, value: Any) -> str:
         self.names[name := f"constant{len(self.names)}"] = value

@@ -31,9 +31,9 @@ class Kernels:
     """One Function for each mix of real and complex values that has been passed."""
 
     def __init__(
-        self, items: list, leaves: list, steps: list, is_tuple: bool, use_imps: bool
+        self, items: list, leaves: list, steps: list, container: type | None, use_imps: bool
     ) -> None:
-        self.leaves, self.steps, self.is_tuple = leaves, steps, is_tuple
+        self.leaves, self.steps, self.container = leaves, steps, container
         nodes = postorder([*leaves, *(value for _, value in steps)], parts)
         self.items = _matched(items, nodes)
         self.variables = variables_in(self.items)
@@ -60,8 +60,10 @@ class Kernels:
         function = self._by_types.get(types)
         if function is None and None not in (kinds := tuple(map(_IS_COMPLEX.get, types))):
             function = self._by_types[types] = self._function(kinds, False)
-        if function is not None:
-            return function(*values)
+        results = function(*values) if function is not None else self._general(values)
+        return list(results) if self.container is list else results
+
+    def _general(self, values: tuple) -> Any:
         values = tuple(map(_readable, self.items, values))
         kinds = tuple(map(_kind, self.items, values))
         is_flat = bool(self.columns) and any(np.ndim(values[k]) == 1 for k in self.columns)
@@ -100,7 +102,7 @@ class Kernels:
             for part, given in zip(model.outputs, self.leaves, strict=True)
         )
         model = dataclasses.replace(
-            model, arguments=arguments, outputs=outputs, is_tuple=self.is_tuple
+            model, arguments=arguments, outputs=outputs, is_tuple=self.container is not None
         )
         return Function.from_built(model, Built.from_model(KernelGraph(), model))
 

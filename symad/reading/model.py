@@ -38,9 +38,7 @@ def flatten(item: Any, what: str) -> tuple[tuple[int, ...], list]:
         shape = tuple(map(int, item.shape))
         if isinstance(item, sympy.MatrixBase):
             return matrix_shape(item), item.flat()
-        return shape, list(item.flat) if isinstance(item, np.ndarray) else sympy.flatten(
-            item.tolist()
-        )
+        return shape, [item[index] for index in np.ndindex(shape)]
     if isinstance(item, sympy.MatrixExpr):
         shape = matrix_shape(item)
         return shape, [
