@@ -17,7 +17,7 @@ import sympy
 
 from .definition import Definition, shaped
 from .errors import UnsupportedError
-from .trees import postorder, replace
+from .trees import own_args, postorder, replace
 
 if TYPE_CHECKING:
     from .function import Function
@@ -43,7 +43,7 @@ class Call:
         call = cls(function, operands)
         # Hashed from the leaves up, as SymPy would overflow the stack on a deep operand.
         hashes = {id(node): hash(node) for node in postorder(call.expressions)}
-        key = (id(function), *(hashes[id(e)] if e.args else e for e in call.expressions))
+        key = (id(function), *(hashes[id(e)] if own_args(e) else e for e in call.expressions))
         known = cls._living.setdefault(key, call)
         return known if known.operands == operands else call
 
@@ -125,6 +125,15 @@ class CallResult(sympy.AtomicExpr):
                     node.call.free_symbols = frozenset().union(*found)
         return set(self.call.free_symbols or ())
 
+    @property
+    def args(self) -> tuple[sympy.Basic, ...]:
+        """Its symbols. With none, `integrate`, `limit` and `solve` would take it for a constant."""
+        return tuple(sorted(self.free_symbols, key=sympy.default_sort_key))
+
+    @property
+    def func(self) -> Callable[..., sympy.Expr]:
+        return lambda *args: self.xreplace(dict(zip(self.args, args, strict=True)))
+
     def _eval_subs(self, old: sympy.Basic, new: sympy.Basic) -> sympy.Expr:
         return self._mapped(lambda e: e._subs(old, new))
 
@@ -156,6 +165,18 @@ class CallResult(sympy.AtomicExpr):
         from .forms import canonical
 
         return canonical(self)
+
+    def _eval_nseries(self, x: sympy.Symbol, n: int, logx: Any, cdir: int = 0) -> sympy.Expr:
+        return self.doit()._eval_nseries(x, n, logx, cdir)
+
+    def _eval_as_leading_term(self, x: sympy.Symbol, logx: Any, cdir: int) -> sympy.Expr:
+        return self.doit().as_leading_term(x, logx=logx, cdir=cdir)
+
+    # Any other atom answers yes to these.
+    _eval_is_polynomial = sympy.Expr._eval_is_polynomial
+    _eval_is_rational_function = sympy.Expr._eval_is_rational_function
+    _eval_is_algebraic_expr = sympy.Expr._eval_is_algebraic_expr
+    _eval_is_meromorphic = sympy.Expr._eval_is_meromorphic
 
     def _eval_evalf(self, prec: int) -> sympy.Expr | None:
         from .function import Function

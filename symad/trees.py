@@ -1,14 +1,19 @@
 """Walk SymPy trees in linear time and constant stack, however deep or shared they are."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from operator import attrgetter, is_
+from operator import is_
 
 import sympy
 
 
+def own_args(node: sympy.Basic) -> tuple[sympy.Basic, ...]:
+    """Return a node's children. The symbols that a call shows SymPy are not among them."""
+    return node._args if node.is_Atom else node.args
+
+
 def postorder(
     roots: Iterable[sympy.Basic],
-    children: Callable[[sympy.Basic], Sequence[sympy.Basic]] = attrgetter("args"),
+    children: Callable[[sympy.Basic], Sequence[sympy.Basic]] = own_args,
 ) -> list[sympy.Basic]:
     """Return each distinct object under the roots once, children before their parents."""
     order: list[sympy.Basic] = []
@@ -33,12 +38,12 @@ def replace(expr: sympy.Basic, rule: Mapping[sympy.Basic, sympy.Basic]) -> sympy
         return isinstance(node, sympy.Derivative) or hasattr(node, "bound_symbols")
 
     new: dict[int, sympy.Basic] = {}
-    for node in postorder([expr], lambda node: () if is_opaque(node) else node.args):
+    for node in postorder([expr], lambda node: () if is_opaque(node) else own_args(node)):
         if isinstance(node, sympy.Idx):
             new[id(node)] = rule.get(node, node)
         elif is_opaque(node):
             new[id(node)] = node.subs(rule)
-        elif not node.args:
+        elif not own_args(node):
             new[id(node)] = node._xreplace(rule)[0]
         else:
             args = [new[id(arg)] for arg in node.args]
@@ -52,7 +57,7 @@ def describe(expr: object, limit: int = 40) -> str:
         stack, count = [expr], 0
         while stack and count <= limit:
             count += 1
-            stack.extend(stack.pop().args)
+            stack.extend(own_args(stack.pop()))
         if count > limit:
             return f"{type(expr).__name__}(...)"
     text = str(expr) if isinstance(expr, sympy.Basic) else repr(expr)

@@ -169,3 +169,16 @@ def test_steps_from_cse():
     assert_allclose(f.diff(x)(2, 0.5), [(math.cos(1) - math.sin(1)) / 2, 1.5])
     with pytest.raises(symad.SymadError, match="before its step"):
         symad.Function(x, y, steps=[(y, sp.Symbol("z")), (sp.Symbol("z"), x)])
+
+
+def test_sympy_does_not_take_a_call_for_a_constant():
+    square = symad.Function(x, x**2)
+    assert (x * square(y)).as_independent(y) == (x, square(y))
+    assert sp.series(square(y) + y, y, 0, 3) == y + y**2
+    assert sp.series(1 / square(y + 1), y, 0, 2) == 1 - 2 * y + sp.O(y**2)
+    assert sp.summation(square(x), (x, 1, y)).subs(y, 3).doit() == 14
+    assert sp.integrate(square(y), x) == x * square(y)
+    assert sp.integrate(square(y).doit(), y) == y**3 / 3
+    assert square(y).replace(lambda e: e == y, lambda _: x) == square(x)
+    with pytest.raises(ValueError, match="fraction"):
+        sp.integrate(square(y), y)

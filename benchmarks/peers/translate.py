@@ -62,4 +62,4 @@ def translate(
 
 
 def _is_divisor(node: sp.Expr) -> bool:
-    return node.is_Pow and node.exp.is_Rational and node.exp.p < 0
+    return node.is_Pow and node.exp.is_Rational and node.exp.p < 0 and not node.is_number

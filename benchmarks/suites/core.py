@@ -2,7 +2,7 @@
 
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.tables import Table
-from benchmarks.models import classic, fields
+from benchmarks.models import classic, fields, held_out
 
 BATCH = 100_000
 JOB = "value_and_jacobian"
@@ -16,7 +16,7 @@ def run(bench: Bench) -> None:
     call = Table("One call", "call", [*COMPILERS, "casadi"])
     one = Table(f"Batch of {BATCH:,}, one core", "call", BATCHERS)
     every = Table(f"Batch of {BATCH:,}, all cores", "call", BATCHERS)
-    for name, job in bench.models(classic.MODELS + fields.MODELS):
+    for name, job in bench.models(classic.MODELS + fields.MODELS + held_out.MODELS):
         outcomes = bench.race(COMPILERS + INTERPRETERS, JOB, job, measure=("ready", "call"))
         ready.rows[name] = call.rows[name] = outcomes
         for table in (one, every):

@@ -14,7 +14,7 @@ from ..composition import Operands
 from ..definition import Argument, is_complex
 from ..errors import InputTypeError, InputValueError
 from ..reading.model import expression, flatten
-from ..trees import describe, postorder
+from ..trees import describe, own_args, postorder
 
 
 def signature(arguments: Sequence[Argument], *, has_out: bool = True) -> Signature:
@@ -56,7 +56,7 @@ def is_symbolic(value: Any) -> bool:
     if isinstance(value, list | tuple | sympy.MatrixBase):
         return any(is_symbolic(item) for item in value if type(item) is not float)
     if isinstance(value, sympy.Basic):
-        return any(not node.args and not node.is_number for node in postorder([value]))
+        return any(not own_args(node) and not node.is_number for node in postorder([value]))
     return False
 
 
