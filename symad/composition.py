@@ -137,6 +137,8 @@ class CallResult(sympy.AtomicExpr):
     def _eval_subs(self, old: sympy.Basic, new: sympy.Basic) -> sympy.Expr:
         return self._mapped(lambda e: e._subs(old, new))
 
+    xreplace = sympy.Basic.xreplace  # an atom's own would not look inside
+
     def _xreplace(self, rule: dict) -> tuple[sympy.Expr, bool]:
         changed = rule[self] if self in rule else self._mapped(lambda e: e.xreplace(rule))
         return changed, changed != self

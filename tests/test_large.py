@@ -180,5 +180,5 @@ def test_sympy_does_not_take_a_call_for_a_constant():
     assert sp.integrate(square(y), x) == x * square(y)
     assert sp.integrate(square(y).doit(), y) == y**3 / 3
     assert square(y).replace(lambda e: e == y, lambda _: x) == square(x)
-    with pytest.raises(ValueError, match="fraction"):
-        sp.integrate(square(y), y)
+    assert square(y).xreplace({y: x}) == square(x)
+    assert sp.integrate(square(y), y).doit() == y**3 / 3

@@ -85,8 +85,8 @@ class _Contender:
         """Call for `seconds`, choose how many calls fill a `burst`, and return the hot answer."""
         end, self.calls = time.perf_counter() + seconds, 1
         # A compilation may end just past the deadline, and must not set the length of a burst.
-        late = iter(range(4))
-        while time.perf_counter() < end or (self.calls == 1 and next(late, None) is not None):
+        late = iter(range(6))
+        while time.perf_counter() < end or next(late, None) is not None:
             self.calls = max(1, min(10 * self.calls, int(burst / self.burst())))
         return self.trial.answer(self.trial.call())
 
