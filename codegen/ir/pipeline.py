@@ -11,6 +11,9 @@ from .builder import Builder
 from .timing import NAME, Line, timed
 from .values import DOUBLE, INT, Value
 
+# Values that wait for a later stage mostly do so in memory. Past these, fewer stages are quicker.
+_FREE_WAITING, _WAITING_PER_CYCLE = 40, 0.3
+
 
 def pipelined_loop(
     b: Builder, start: Value, stop: Value, step: int, body: Callable[[Value], None]
@@ -24,14 +27,9 @@ def pipelined_loop(
         index = b.effect("", INT)
         body(index)
     lines, period = timed(captured)
+    while len(waiting := _waiting(lines, period)) > _FREE_WAITING + _WAITING_PER_CYCLE * period:
+        period *= 1.25
     stages = {line: int(line.time / period) for line in lines}
-    # A value that a later stage needs is handed on from round to round.
-    waiting = {
-        (line, age): line.value
-        for line in lines
-        if line.value and not line.is_repeated
-        for age in range(max(map(stages.__getitem__, line.users)) - stages[line])
-    }
     harmless = [b.value(int(v.kind == DOUBLE), v.kind, v.width) for v in waiting.values()]
     with b.loop(start, stop + max(stages.values(), default=0) * step, step, harmless) as rounds:
         older = dict(zip(waiting, rounds.carried, strict=True))
@@ -51,3 +49,13 @@ def pipelined_loop(
             if not line.is_repeated:
                 b.replay(spell(line, stages[line]))
         rounds.carried = [older.get((line, age - 1), v) for (line, age), v in waiting.items()]
+
+
+def _waiting(lines: list[Line], period: float) -> dict[tuple[Line, int], Value]:
+    """Return each value that a later stage needs, once for each round that it is handed on."""
+    return {
+        (line, age): line.value
+        for line in lines
+        if line.value and not line.is_repeated
+        for age in range(int(max(u.time for u in line.users) / period) - int(line.time / period))
+    }

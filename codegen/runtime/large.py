@@ -5,10 +5,11 @@ than most kernels do. So the last few are kept, through NumPy's hook for allocat
 owns its memory. The system may take a kept block when it is short, and `gc.collect()` frees all.
 """
 
+import contextvars
 import ctypes
 import gc
 import math
-import mmap
+import sys
 from collections.abc import Callable
 from functools import cache
 
@@ -22,6 +23,8 @@ from .layout import LARGE_RESULT
 _MOST_KEPT_BYTES, _MOST_KEPT_BLOCKS = 1 << 30, 4
 _HUGE_PAGE = 1 << 21
 _CLEARED_AT_ONCE = 1 << 18
+# Python's `mmap` has these only if it was built on a recent system.
+_MADV_HUGEPAGE, _MADV_FREE = 14, 8 if sys.platform == "linux" else 5
 _CAPSULE_NAME = b"mem_handler"
 _GENERATION, _OLDEST = "generation", 2  # CPython has one object for each small integer
 
@@ -48,11 +51,9 @@ def new_result(
         return (np.empty if is_stored is None else np.zeros)(shape, dtype)
     with LOCK:
         capsule, clear = _allocator()
-    usual = objects.set_allocator(capsule)
-    try:
-        array = np.empty(shape, dtype)
-    finally:
-        objects.set_allocator(usual)
+    context = contextvars.copy_context()  # NumPy keeps the choice there
+    context.run(objects.set_allocator, capsule)
+    array = context.run(np.empty, shape, dtype)
     if is_stored is not None:
         clear(
             array.ctypes.data, array.nbytes // len(is_stored), is_stored.ctypes.data, len(is_stored)
@@ -98,9 +99,9 @@ def _define_take(module: Module) -> None:
     # Whole huge pages. The alignment also lets kernels write past the caches.
     whole = (size + (_HUGE_PAGE - 1)) & -_HUGE_PAGE
     block = system.libc(b, "aligned_alloc", INT, _HUGE_PAGE, whole)
-    if np._core.multiarray._get_madvise_hugepage():  # type: ignore[attr-defined]
+    if sys.platform == "linux" and np._core.multiarray._get_madvise_hugepage():  # type: ignore[attr-defined]
         with b.when(block.ne(0)):
-            system.libc(b, "madvise", "i32", block, whole, mmap.MADV_HUGEPAGE)
+            system.libc(b, "madvise", "i32", block, whole, _MADV_HUGEPAGE)
     b.finish(block)
 
 
@@ -139,7 +140,7 @@ def _define_give_back(module: Module, trim: Builder) -> None:
         system.libc(b, "free", "void", block)
         b.finish()
     b.call(trim, _MOST_KEPT_BYTES - size)
-    system.libc(b, "madvise", "i32", block, size & -_HUGE_PAGE, mmap.MADV_FREE)
+    system.libc(b, "madvise", "i32", block, size & -_HUGE_PAGE, _MADV_FREE)
     _slot(b, 0).store(block)
     _slot(b, 0).at(1).store(size)
     b.finish()

@@ -102,7 +102,7 @@ def _numpy_function(position: int) -> int:
 
 
 def set_allocator(capsule: object) -> object:
-    """Choose where this thread's new arrays get their memory, and return the choice before."""
+    """Choose where new arrays get their memory, and return the choice before."""
     return ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(_numpy_function(_SET_HANDLER))(
         capsule
     )
