@@ -18,13 +18,28 @@ def for_registers(program: Program, registers: Sequence[int]) -> list[int]:
     code = program.code
     sources = [r for r in registers if code[r][0] in _SOURCES]
     needs = {r: {o for o in operands(code[r]) if code[o][0] not in _SOURCES} for r in registers}
-    given = [r for r in registers if code[r][0] not in _SOURCES]
+    given = _siblings_together(program, [r for r in registers if code[r][0] not in _SOURCES])
     depths = _depths(program, registers, {code[register][0] for register in given})
     for order, spills in ((sorted(given, key=depths.__getitem__), 10), (given, 40)):
         if _pressure(order, needs) <= spills * len(order):
             return sources + order
     orders = given, _as_soon_as_possible(given, needs)
     return sources + min(orders, key=lambda order: _pressure(order, needs))
+
+
+def _siblings_together(program: Program, registers: Sequence[int]) -> list[int]:
+    """Routines of one operand, such as sin and cos, share work only if they are in one part."""
+    families: dict[int, list[int]] = {}
+    groups = []
+    for register in registers:
+        op, *needs = program.code[register]
+        if op in FUNCTIONS and len(needs) == 1 and needs[0] in families:
+            families[needs[0]].append(register)
+            continue
+        groups.append([register])
+        if op in FUNCTIONS:
+            families[needs[0]] = groups[-1]
+    return [register for group in groups for register in group]
 
 
 def _depths(program: Program, registers: Iterable[int], ops: Container[str]) -> dict[int, int]:

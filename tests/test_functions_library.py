@@ -51,6 +51,7 @@ def assoc_legendre(n, m, x):
 
 # A reference, and points. Where the reference is complex, the result must be NaN.
 REAL = {
+    "gaussian": (lambda x: mp.exp(-x * x), grid(X)),
     "fmod": (math.fmod, grid(X, [0.3, -2.0])),
     "gamma": (mp.gamma, grid(X)),
     "loggamma": (mp.loggamma, grid([*X, 1e300])),

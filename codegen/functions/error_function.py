@@ -13,13 +13,18 @@ def _split_polynomial(x: Value, coefficients: tuple[float, ...]) -> Value:
     return fma(x, polynomial(x, coefficients[1:]), coefficients[0])
 
 
+def gaussian(x: Value) -> Value:
+    """Return exp(-x**2), with the square rounded first, as it would be in a formula."""
+    return exp(-(x * x))
+
+
 def erf(x: Value) -> Value:
     """Near and far lanes share one polynomial, and the slope shares the exponential."""
     a = at_most(abs(x), 6.0)  # from there on, the result rounds to 1
     is_near, square = a < 1.0, x * x
     coefficients = [select(is_near, near, far) for near, far in zip(ERF, ERF_TAIL, strict=True)]
     series = polynomial(select(is_near, square, (a - 1.0) / (a + 3.0)), coefficients)
-    return copysign(fma(select(is_near, a, -exp(-square)), series, at_most(a, 1.0)), x)
+    return copysign(fma(select(is_near, a, -gaussian(x)), series, at_most(a, 1.0)), x)
 
 
 def erfc(x: Value) -> Value:

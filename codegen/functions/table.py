@@ -85,6 +85,7 @@ FUNCTIONS = {
     "asech": Routine(1, inverse_hyperbolic.asech, 25, _C_ASECH),
     "acsch": Routine(1, inverse_hyperbolic.acsch, 25, _C_ACSCH),
     "erf": Routine(1, error_function.erf, 7, "erf({0})"),
+    "gaussian": Routine(1, error_function.gaussian, 3, "exp(-{0}*{0})"),
     "erfc": Routine(1, error_function.erfc, 13, "erfc({0})"),
     "lambertw": _called(1, lambert.lambertw, 150),
     "lambertw_lower": _called(1, lambert.lambertw_lower, 150),

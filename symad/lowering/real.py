@@ -225,7 +225,6 @@ RECIPES: dict[str, Callable[..., Real]] = {
     "atan_slope": lambda x: 1 / (1 + x * x),
     "asinh_slope": lambda x: _slope_of_root(x, 1 + x * x),
     "acosh_slope": lambda x: _slope_of_root(x, (x - 1) * (x + 1)),
-    "gaussian": lambda x: (-(x * x)).call("exp"),
     "bose": _bose,
     "logaddexp": lambda a, b: (
         (a > b).choose(a, b) + a.equals(b).choose(0, -abs(a - b)).call("softplus")
