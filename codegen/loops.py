@@ -154,7 +154,7 @@ def emit_loop(e: Emitter, loop: Loop, arguments: Value) -> None:
     job = b.allocate(_WORDS)
     for word, value in enumerate([arguments, e.shared, count, length, partials, private]):
         job.at(word).store(value)
-    status = pool.parallel(b, b.pointer_to(_segment(e, loop, targets)), job, segments)
+    status = pool.parallel(b, _segment(e, loop, targets), job, segments, 1)
     if targets:
         _add_copies(e, targets, private, segments)
         system.python(b, "PyMem_RawFree", "void", private)
@@ -193,8 +193,8 @@ def _segment(outer: Emitter, loop: Loop, targets: Sequence[int]) -> Builder:
     """Return a task for the pool. Segment k leaves its reductions in row k of the partials."""
     unit, workspace = outer.unit, Workspace()
     name = f"segment{len(unit.module.functions)}"
-    b = unit.module.function(f"{name}.body", INT, [POINTER, INT, POINTER])
-    job, k, memory = b.parameters
+    b = unit.module.function(f"{name}.body", INT, [POINTER, INT, INT, POINTER])
+    job, k, _, memory = b.parameters
     read_input = partial(point_input, job.at(_ARGUMENTS).load(POINTER))
     e = Emitter(unit, b, read_input, job.at(_SHARED).load(POINTER), (workspace, memory))
     for port, (_, axes) in unit.arrays.items():
@@ -224,7 +224,7 @@ def _segment(outer: Emitter, loop: Loop, targets: Sequence[int]) -> Builder:
         row.at(position).store(data.fold_lanes(total, _REDUCTIONS[e.code[register][0]][1]))
     b.finish(0)
     workspace.provide(b, name)
-    return pool.one_by_one(unit.module.functions[name])
+    return unit.module.functions[name]
 
 
 def outside_loops(e: Emitter, step: int | Scatter) -> None:

@@ -1,7 +1,7 @@
 """SymPy expressions that stand for a call of a Function.
 
-They are atoms to SymPy, so that hashing, comparing and sorting stay O(1) however long a chain of
-calls grows. The methods that need to see the operands are given here.
+SymPy sees each as a function of its free symbols, so that hashing, comparing and sorting stay O(1)
+however long a chain of calls grows. The methods that need to see the operands are given here.
 """
 
 from __future__ import annotations
@@ -10,13 +10,14 @@ import itertools
 import math
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import sympy
 
 from .definition import Definition, shaped
-from .errors import UnsupportedError
+from .errors import SymadError, UnsupportedError
 from .trees import own_args, postorder, replace
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ class Call:
         self.function, self.operands = function, operands
         self.serial = next(self._serials)
         self.free_symbols: frozenset[sympy.Basic] | None = None
+        self.symbols: tuple[sympy.Basic, ...] | None = None  # the same, sorted
 
     @classmethod
     def of(cls, function: Function, operands: Operands) -> Call:
@@ -88,17 +90,18 @@ def parts(node: sympy.Basic) -> tuple[sympy.Basic, ...]:
     return tuple(node.call.expressions) if isinstance(node, CallResult) else node.args
 
 
-class CallResult(sympy.AtomicExpr):
+class CallResult(sympy.Function):
     """Entry number `entry`, in row-major order, of result number `result` of a call."""
 
     __slots__ = ("call", "entry", "result")
     call: Call
     result: int
     entry: int
-    is_commutative = True
+    is_commutative = is_Atom = True
+    is_number = False
 
     def __new__(cls, call: Call, result: int, entry: int) -> CallResult:
-        self = super().__new__(cls)
+        self = sympy.Expr.__new__(cls)
         self.call, self.result, self.entry = call, result, entry
         return self
 
@@ -127,17 +130,26 @@ class CallResult(sympy.AtomicExpr):
 
     @property
     def args(self) -> tuple[sympy.Basic, ...]:
-        """Its symbols. With none, `integrate`, `limit` and `solve` would take it for a constant."""
-        return tuple(sorted(self.free_symbols, key=sympy.default_sort_key))
+        if self.call.symbols is None:
+            self.call.symbols = tuple(sorted(self.free_symbols, key=sympy.default_sort_key))
+        return self.call.symbols
 
     @property
     def func(self) -> Callable[..., sympy.Expr]:
-        return lambda *args: self.xreplace(dict(zip(self.args, args, strict=True)))
+        def at(*args: sympy.Basic) -> sympy.Expr:
+            pairs = zip(self.args, args, strict=True)
+            return self if args == self.args else self.xreplace(dict(pairs))
+
+        at.__name__ = "f"
+        return at
 
     def _eval_subs(self, old: sympy.Basic, new: sympy.Basic) -> sympy.Expr:
-        return self._mapped(lambda e: e._subs(old, new))
-
-    xreplace = sympy.Basic.xreplace  # an atom's own would not look inside
+        changed = self._mapped(lambda e: e._subs(old, new))
+        # SymPy ends a numeric sum at a term that is tiny, unless it is plainly zero.
+        with suppress(SymadError):
+            if not changed.free_symbols and changed.evalf().is_zero:
+                return sympy.S.Zero
+        return changed
 
     def _xreplace(self, rule: dict) -> tuple[sympy.Expr, bool]:
         changed = rule[self] if self in rule else self._mapped(lambda e: e.xreplace(rule))
@@ -157,10 +169,11 @@ class CallResult(sympy.AtomicExpr):
     def _eval_derivative(self, variable: sympy.Expr) -> sympy.Expr:
         from .forms import diff
 
-        return diff(self, variable)
-
-    def _eval_derivative_n_times(self, variable: sympy.Expr, count: int) -> sympy.Expr:
-        return sympy.Basic._eval_derivative_n_times(self, variable, count)
+        # To differentiate by q(t), SymPy puts a symbol in its place, even inside q'(t).
+        nodes = postorder([self], parts)
+        held = {d: sympy.Dummy() for d in nodes if d.is_Derivative and d.expr == variable}
+        slope = diff(self.xreplace(held) if held else self, variable)
+        return slope.xreplace({mask: d for d, mask in held.items()}) if held else slope
 
     def doit(self, **hints: Any) -> sympy.Expr:
         """Return the closed form that the call stands for."""
@@ -173,12 +186,6 @@ class CallResult(sympy.AtomicExpr):
 
     def _eval_as_leading_term(self, x: sympy.Symbol, logx: Any, cdir: int) -> sympy.Expr:
         return self.doit().as_leading_term(x, logx=logx, cdir=cdir)
-
-    # Any other atom answers yes to these.
-    _eval_is_polynomial = sympy.Expr._eval_is_polynomial
-    _eval_is_rational_function = sympy.Expr._eval_is_rational_function
-    _eval_is_algebraic_expr = sympy.Expr._eval_is_algebraic_expr
-    _eval_is_meromorphic = sympy.Expr._eval_is_meromorphic
 
     def _eval_evalf(self, prec: int) -> sympy.Expr | None:
         from .function import Function
@@ -201,6 +208,14 @@ class CallResult(sympy.AtomicExpr):
         return self._text(printer._print, printer)
 
     _latex = _sympyrepr = _sympystr
+
+    def _pretty(self, printer: Any) -> Any:
+        return printer.emptyPrinter(self)
+
+    def _pythoncode(self, printer: Any) -> str:
+        return f"({printer._print(self.doit())})"
+
+    _numpycode = _mpmathcode = _ccode = _pythoncode
 
 
 class RealCallResult(CallResult):

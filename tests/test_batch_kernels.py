@@ -14,6 +14,7 @@ from symad.codegen.executable import Executable
 from symad.codegen.functions import FUNCTIONS
 from symad.codegen.ir import DOUBLE
 from symad.codegen.machine import Target, host
+from symad.codegen.runtime.layout import LARGE_RESULT
 
 x, y, z = X = sp.symbols("x y z", real=True)
 # These take the rare paths of sin, pow, atan2 and lengths.
@@ -22,7 +23,7 @@ CHAIN = sp.sin(sp.atan2(x**y, sp.cos(z)) * sp.sqrt(x**2 + z**2) * x) ** z + sp.e
 TARGETS = [host()]
 if "+avx2" in host().features:
     TARGETS += [
-        Target(host().triple, "haswell", "+avx2,+fma", 4, True),
+        Target(host().triple, "haswell", "+avx,+avx2,+fma", 4, True),
         Target(host().triple, "generic", "", 2, False),
     ]
 
@@ -33,7 +34,7 @@ def points(count, seed=0):
     return np.where(numbers.random(usual.shape) < 0.04, numbers.choice(RARE, usual.shape), usual)
 
 
-def alone_and_batched(outputs, target):
+def jacobian_entry(outputs, target):
     f = symad.Function(X, outputs).jacobian()
     program = Caller(f.definition, f.built).lowered.program
     executable = Executable(program, {}, ValueError, target)
@@ -46,13 +47,13 @@ def alone_and_batched(outputs, target):
 def test_rare_lanes_leave_their_neighbours_alone(target, seed):
     rng = random.Random(seed)
     outputs = [CHAIN, *(expression(rng, X, 4, SMOOTH + PARTIAL) for _ in range(seed))]
-    entry, batch = alone_and_batched(outputs, target), points(300, seed)
+    entry, batch = jacobian_entry(outputs, target), points(300, seed)
     assert_array_equal(entry(*batch), np.stack([entry(*point) for point in batch.T], axis=-1))
 
 
 @pytest.mark.parametrize("layout", ["packed", "strided", "fixed"])
 def test_every_short_length_writes_its_own_points_and_no_others(layout):
-    entry, batch = alone_and_batched([CHAIN], host()), points(150)
+    entry, batch = jacobian_entry([CHAIN], host()), points(150)
     if layout == "fixed":
         batch[1] = 0.7
     batch = np.asfortranarray(batch) if layout == "strided" else batch
@@ -73,3 +74,12 @@ def test_an_inline_routine_can_be_reordered(name):
         FUNCTIONS[name].emit(*b.parameters)
     assert all(value for _, value in lines)
     assert not [text for text, _ in lines if "\n" not in text and "@symad" in text]
+
+
+@pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.cpu)
+@pytest.mark.parametrize("rows", [4, 40])
+def test_a_streamed_result_has_the_same_bits(target, rows):
+    entry = jacobian_entry([CHAIN * (k + 1) for k in range(rows)], target)
+    batch = points(1000)
+    repeats = LARGE_RESULT // (rows * 3 * 8 * 1000) + 1
+    assert_array_equal(entry(*np.tile(batch, repeats)), np.tile(entry(*batch), repeats))

@@ -176,9 +176,27 @@ def test_sympy_does_not_take_a_call_for_a_constant():
     assert (x * square(y)).as_independent(y) == (x, square(y))
     assert sp.series(square(y) + y, y, 0, 3) == y + y**2
     assert sp.series(1 / square(y + 1), y, 0, 2) == 1 - 2 * y + sp.O(y**2)
+    assert sp.limit(square(y + 1) / y, y, 1) == 4
     assert sp.summation(square(x), (x, 1, y)).subs(y, 3).doit() == 14
     assert sp.integrate(square(y), x) == x * square(y)
-    assert sp.integrate(square(y).doit(), y) == y**3 / 3
-    assert square(y).replace(lambda e: e == y, lambda _: x) == square(x)
-    assert square(y).xreplace({y: x}) == square(x)
     assert sp.integrate(square(y), y).doit() == y**3 / 3
+    assert square(y).replace(y, x) == square(y).xreplace({y: x}) == square(x)
+    assert sp.solve(symad.Function(x, 2 * x)(y) - 1, y) == [sp.S.Half]
+    with pytest.raises(NotImplementedError):
+        sp.solve(square(y) - y, y)
+
+
+def test_sympy_evaluates_prints_and_simplifies_a_call():
+    square = symad.Function(x, x**2)
+    assert float(sp.Sum(square(x - 2), (x, 0, 5))) == 19
+    assert sp.lambdify(y, 8 / square(y + 1))(1) == 2
+    assert sp.pretty(square(y)) == "f(y)"
+    assert sp.simplify(sp.Piecewise((square(y), square(y) > 1), (0, True))).subs(y, 2).doit() == 4
+
+
+def test_sympy_differentiates_a_call_by_a_coordinate_and_not_its_rate():
+    t = sp.Symbol("t")
+    q = sp.Function("q")(t)
+    call = symad.Function([x, y], x * sp.exp(y))(q, q.diff(t))
+    assert call.diff(q) == sp.exp(q.diff(t))
+    assert call.diff(q.diff(t)) == q * sp.exp(q.diff(t))

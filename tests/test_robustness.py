@@ -67,6 +67,17 @@ for function, size in [(pairs, 1_000_000), (slow, 20_000_000)]:
     except KeyboardInterrupt:
         assert np.isfinite(function(np.ones(3))).all()
 """,
+    # Were the costly points all in one task, this would run for an hour.
+    "interrupt after cheap points": """
+uneven = symad.Function([x, n], sp.Sum(sp.sin(x * i), (i, 0, n))).compile()
+symad.set_num_threads(1)
+threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+try:
+    uneven(1.0, np.repeat([1.0, 1e9], [500, 20_000]))
+    sys.exit("it finished")
+except KeyboardInterrupt:
+    pass
+""",
 }
 
 

@@ -5,6 +5,9 @@ from functools import wraps
 
 from ..ir import DOUBLE, Value, select
 
+# The x86 feature that holds this many doubles in a register.
+_WIDE_REGISTERS = {4: "avx", 8: "avx512f"}
+
 
 def outlined(body: Callable[..., Value]) -> Callable[..., Value]:
     """Make `body`, a function of doubles with a name of its own, a function of the module."""
@@ -18,9 +21,9 @@ def outlined(body: Callable[..., Value]) -> Callable[..., Value]:
         function = builder.module.functions.get(name)
         if function is None:
             function = builder.module.function(name, DOUBLE, [DOUBLE] * len(operands), width)
-            # Its callers then keep their values in registers. With a narrow result, LLVM would
-            # clear the upper halves of those on the way out.
-            function.saves_registers = width >= 4
+            # Its callers then keep their values in registers. LLVM gets that right only if the
+            # result is in one wide register: it would clear upper halves, or overwrite `rax`.
+            function.saves_registers = _WIDE_REGISTERS.get(width) in builder.module.features
             function.finish(body(*function.parameters))
         return builder.call(function, *values)
 

@@ -6,8 +6,8 @@ from ..ir import DOUBLE, INT, POINTER, Builder, Module, Value, select
 from . import pool, system
 from .layout import GRAIN, NO_MEMORY, Plan, PortWord, Rows
 
-# The shortest task is long enough to hide the cost of taking it, and short enough to even out.
-_TASK_NANOSECONDS = 2_500
+# A chunk is long enough to hide the cost of taking it, and short enough to share out evenly.
+_CHUNK_NANOSECONDS, _MOST_CHUNKS = 2_500, 100
 
 _STACK_WORDS = 256
 
@@ -31,13 +31,15 @@ def define_run(module: Module) -> Builder:
     b = module.function("run", INT, [POINTER, POINTER, INT, POINTER])
     plan, frame, points, kernel = b.parameters
     cost = plan.at(Plan.COST).load()
-    vectors = _TASK_NANOSECONDS * plan.at(Plan.WIDTH).load() / cost / GRAIN + 1
-    chunk = select(kernel.eq(0), _TASK_NANOSECONDS / cost + 1, vectors * GRAIN)
+    vectors = _CHUNK_NANOSECONDS * plan.at(Plan.WIDTH).load() / cost / GRAIN + 1
+    chunk = select(kernel.eq(0), _CHUNK_NANOSECONDS / cost + 1, vectors * GRAIN)
     batch = b.allocate(_Batch.WORDS)
     for word, value in enumerate([plan, frame, points, chunk, kernel]):
         batch.at(word).store(value)
     tasks = points / chunk
-    b.finish(pool.parallel(b, b.pointer_to(task), batch, select(tasks > 0, tasks, 1)))
+    # Points without a batch kernel may hold loops of any length, and Ctrl-C waits for a task.
+    most = select(kernel.eq(0), 1, _MOST_CHUNKS)
+    b.finish(pool.parallel(b, task, batch, select(tasks > 0, tasks, 1), most))
     return b
 
 

@@ -172,4 +172,4 @@ def _define_clear(module: Module) -> None:
     for word, value in enumerate(b.parameters):
         context.at(word).store(value)
     tasks = (b.parameters[1] * b.parameters[3] - 1) / _CLEARED_AT_ONCE + 1
-    b.finish(pool.parallel(b, b.pointer_to(task), context, tasks))
+    b.finish(pool.parallel(b, task, context, tasks, 4))

@@ -101,11 +101,10 @@ def _numpy_function(position: int) -> int:
     return ctypes.cast(table, ctypes.POINTER(ctypes.c_void_p))[position]
 
 
-def set_allocator(capsule: object) -> object:
-    """Choose where new arrays get their memory, and return the choice before."""
-    return ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)(_numpy_function(_SET_HANDLER))(
-        capsule
-    )
+def set_allocator(capsule: object) -> None:
+    """Choose where new arrays get their memory."""
+    prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object)
+    prototype(_numpy_function(_SET_HANDLER))(capsule)
 
 
 def new_array(dtype: Value, rank: Value, shape: Value, is_zeroed: Value) -> Value:

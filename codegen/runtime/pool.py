@@ -1,5 +1,4 @@
-"""A pool of native threads: `parallel(task, context, count)` covers `range(count)` with calls of
-`task(context, first, stop)`. Those get shorter towards the end, so that all threads end together.
+"""A pool of native threads, which covers a range with calls of `task(context, first, stop)`.
 
 The calling thread works too, and wakes the others only once it has seen that the job is long
 enough. It never waits for a thread that has not started, and a job that finds the pool busy runs
@@ -21,7 +20,7 @@ MOST_THREADS = 1024
 # In nanoseconds.
 _WORTH_WAKING, _WORTH_SHARING = 25_000, 4_000  # of the work that is left
 _STAY_AWAKE = 100_000  # as another job often follows at once
-_LONGEST_TASK, _SIGNAL_PERIOD = 1_000_000, 50_000_000
+_SIGNAL_PERIOD = 50_000_000
 
 
 class _Pool(IntEnum):
@@ -71,22 +70,14 @@ set_threads(available_threads())
 os.register_at_fork(after_in_child=_forget_workers)
 
 
-def parallel(b: Builder, task: Value, context: Value, count: Value) -> Value:
-    """Emit a call of the pool. It returns 0, or the status of a task that failed."""
+def parallel(b: Builder, task: Builder, context: Value, count: Value, most: Value | int) -> Value:
+    """Emit a call of the pool. It returns 0, or the status of a task that failed.
+
+    A task covers up to `most` of the count, and fewer towards the end, so that all end together.
+    """
     with LOCK:
         address = _code().addresses["parallel"]
-    return b.external("parallel", address, INT, task, context, count)
-
-
-def one_by_one(part: Builder) -> Builder:
-    """Return a task that calls `part(context, k)` for each k of its range."""
-    b = part.module.function(f"{part.name}.task", INT, [POINTER, INT, INT])
-    context, first, stop = b.parameters
-    with b.loop(first, stop) as each:
-        status = b.call(part, context, each.index)
-        b.finish_if(status.ne(0), status)
-    b.finish(0)
-    return b
+    return b.external("parallel", address, INT, b.pointer_to(task), context, count, most)
 
 
 @cache
@@ -178,8 +169,8 @@ def _wake(b: Builder, pool: Value, worker: Builder, wanted: Value) -> None:
 
 
 def _define_parallel(module: Module, step: Builder, worker: Builder) -> None:
-    b = module.function("parallel", INT, [POINTER, POINTER, INT])
-    task, context, count = b.parameters
+    b = module.function("parallel", INT, [POINTER, POINTER, INT, INT])
+    task, context, count, most = b.parameters
     with b.when(count.eq(1)):
         b.finish(b.call(task, context, 0, 1))
     pool = b.value(ctypes.addressof(_state), POINTER)
@@ -193,8 +184,8 @@ def _define_parallel(module: Module, step: Builder, worker: Builder) -> None:
         left = b.call(step, job)
         stop_if(left.eq(0))
         now, helpers = _now(b), pool.load() - 1
-        each = (now - began) / (count - left) + 1
-        job.at(_Job.MOST).store(_LONGEST_TASK / each + 1)
+        each = (now - began) / (count - left)
+        job.at(_Job.MOST).store(most)  # the first task was short, to see how long the job is
         is_awake = (pool.at(_Pool.STARTED).load() > 0) & pool.at(_Pool.WORKERS + 1).load().eq(0)
         is_long = each * left > select(is_awake, _WORTH_SHARING, _WORTH_WAKING)
         with (
