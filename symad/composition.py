@@ -37,7 +37,6 @@ class Call:
         self.function, self.operands = function, operands
         self.serial = next(self._serials)
         self.free_symbols: frozenset[sympy.Basic] | None = None
-        self.symbols: tuple[sympy.Basic, ...] | None = None  # the same, sorted
 
     @classmethod
     def of(cls, function: Function, operands: Operands) -> Call:
@@ -117,6 +116,9 @@ class CallResult(sympy.Function):
 
     @property
     def free_symbols(self) -> set[sympy.Basic]:
+        return set(self._symbols())
+
+    def _symbols(self) -> frozenset[sympy.Basic]:
         def unknown(node: sympy.Basic) -> tuple[sympy.Basic, ...]:
             is_known = isinstance(node, CallResult) and node.call.free_symbols is not None
             return () if is_known else parts(node)
@@ -126,13 +128,12 @@ class CallResult(sympy.Function):
                 if isinstance(node, CallResult) and node.call.free_symbols is None:
                     found = (e.free_symbols for e in node.call.expressions)
                     node.call.free_symbols = frozenset().union(*found)
-        return set(self.call.free_symbols or ())
+        return self.call.free_symbols or frozenset()
 
     @property
     def args(self) -> tuple[sympy.Basic, ...]:
-        if self.call.symbols is None:
-            self.call.symbols = tuple(sorted(self.free_symbols, key=sympy.default_sort_key))
-        return self.call.symbols
+        """The free symbols, in no order: sorting them at each step would slow a long chain."""
+        return tuple(self._symbols())
 
     @property
     def func(self) -> Callable[..., sympy.Expr]:
