@@ -38,6 +38,7 @@ _ADVICE = """
 Arrays are row-major, and a complex number is two doubles: real, then imaginary.
 A result must not overlap anything else. Do not compile with -ffast-math.
 """
+# Exported C cannot call `linear`, whose form is for lanes. Their last bits may differ.
 # `p` holds the row that was exchanged with each pivot's row.
 _LINEAR = {
     "factor": """\
@@ -208,9 +209,9 @@ class _Writer:
 
     def zeros(self) -> Iterator[str]:
         counts = Counter(store.result for store in self.program.stores)
-        for k, (shape, is_complex) in enumerate(self.program.results):
-            if counts[k] < math.prod(shape):
-                yield _clear(self.stored[k], math.prod(shape) * (1 + is_complex))
+        for k, port in enumerate(self.program.results):
+            if counts[k] < math.prod(port.shape):
+                yield _clear(self.stored[k], port.doubles)
         yield from (f"*{name}_count = 0;" for name, size in self.sizes.items() if size is None)
 
     def steps(self, steps: Iterable[Step]) -> Iterator[str]:

@@ -14,7 +14,7 @@ from .derivatives.directions import shape_of
 from .derivatives.result import Result
 from .errors import InputTypeError, InputValueError, UnsupportedError
 from .lowering.program import require_scipy
-from .reading.binders import require_order
+from .reading.derivatives import require_order
 from .reading.model import flatten, is_variable
 from .trees import describe
 

@@ -51,6 +51,10 @@ def replace(expr: sympy.Basic, rule: Mapping[sympy.Basic, sympy.Basic]) -> sympy
     return new[id(expr)]
 
 
+def first_few(items: Sequence[object], most: int = 8) -> str:
+    return ", ".join(map(str, items[:most])) + ", ..." * (len(items) > most)
+
+
 def describe(expr: object, limit: int = 40) -> str:
     """Return text for an error message. A large tree is named, not printed."""
     if isinstance(expr, sympy.Basic):

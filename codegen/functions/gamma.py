@@ -1,10 +1,11 @@
-"""The gamma function's relatives: loggamma, polygamma and binomial."""
+"""gamma, loggamma, polygamma and binomial."""
 
 import math
 
 from ..ir import DOUBLE, Value, fma, select
+from ..runtime.system import address_of
 from .arithmetic import is_integer, is_odd
-from .library import lanewise, libm, libm_address, scipy
+from .library import lanewise, libm, scipy
 from .outlining import except_where, outlined
 from .power import power
 
@@ -21,7 +22,7 @@ def gamma(x: Value) -> Value:
 def loggamma(x: Value) -> Value:
     # `lgamma` itself would write the sign to a global, from many threads at once.
     sign = x.builder.allocate(1)
-    result = x.builder.external("lgamma_r", libm_address("lgamma_r"), DOUBLE, x, sign)
+    result = x.builder.external("lgamma_r", address_of("lgamma_r"), DOUBLE, x, sign)
     return select((x < 0.0) & ~is_integer(x), math.nan, result)
 
 

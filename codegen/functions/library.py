@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cache
 
 from ..ir import DOUBLE, Value
+from ..runtime.system import address_of, capsule_address
 
 # The System V and AArch64 conventions pass and return a complex number as they do two doubles.
 _PAIR = "{double, double}"
@@ -25,15 +26,10 @@ def lanewise(scalar: Callable[..., Value]) -> Callable[..., Value]:
 
 
 @cache
-def libm_address(name: str) -> int:
-    # The interpreter itself is linked with libm.
-    return ctypes.cast(ctypes.CDLL(None)[name], ctypes.c_void_p).value or 0
-
-
 def libm(name: str, *operands: Value) -> Value:
     """Apply libm's function `name` to one lane after another."""
     builder = operands[0].builder
-    address = libm_address(name)
+    address = address_of(name)
     return builder.each_lane(lambda *x: builder.external(name, address, DOUBLE, *x), *operands)
 
 
@@ -43,7 +39,6 @@ def _scipy_variant(name: str, parameters: str) -> tuple[int, bool]:
     from scipy.special import cython_special
 
     signature_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)
-    address_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     for key, capsule in cython_special.__pyx_capi__.items():
         if re.sub(r"^__pyx_fuse_[\d_]+", "", key) != name:
             continue
@@ -51,8 +46,7 @@ def _scipy_variant(name: str, parameters: str) -> tuple[int, bool]:
         types = signature.decode().partition("(")[2].rstrip(")").split(", ")
         has_flag = types[-1].endswith("skip_dispatch")
         if "".join(_C_TYPES.get(x, "?") for x in types[: len(types) - has_flag]) == parameters:
-            address = address_of(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, signature)
-            return address, has_flag
+            return capsule_address(capsule, signature), has_flag
     raise ImportError(f"this version of SciPy has no compiled {name} of type {parameters!r}")
 
 

@@ -1,8 +1,6 @@
 """j_k(x) / x**k, for the spherical Bessel function j_k: sinc and what its derivatives need."""
 
 import math
-import re
-import struct
 
 from ..ir import Value, fma, select
 from .arithmetic import polynomial
@@ -14,10 +12,9 @@ _MAX_ORDER = 16
 
 
 def spherical(k: Value, x: Value) -> Value:
-    constant = re.search(r"0x(\w{16})", k.name)
-    if constant is None:
+    if k.constant is None:
         return _of_any_order(k, x)
-    order = int(struct.unpack(">d", bytes.fromhex(constant[1]))[0])
+    order = int(k.constant)
     return _of_order(order, x, sin(x), cos(x)) if order else sinc(x)
 
 

@@ -6,6 +6,7 @@ Python numbers become constants of the fitting type.
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -45,6 +46,12 @@ class Value:
         """The type as it is spelled in the name of an intrinsic."""
         scalar = _SUFFIXES.get(self.kind, self.kind)
         return scalar if self.width == 1 else f"v{self.width}{scalar}"
+
+    @property
+    def constant(self) -> float | None:
+        """The double in every lane, if this is a literal."""
+        digits = self.name.partition("0x")[2][:16]
+        return struct.unpack(">d", bytes.fromhex(digits))[0] if digits else None
 
     def __str__(self) -> str:
         return f"{self.type} {self.name}"

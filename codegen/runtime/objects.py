@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from ..ir import DOUBLE, INT, POINTER, Value
-from .system import python
+from .system import capsule_address, python
 
 _HEADER = object.__basicsize__
 # Positions in NumPy's table of C functions, and bits of an array's flags. Its ABI fixes them.
@@ -95,9 +95,8 @@ class Array:
 
 @cache
 def _numpy_function(position: int) -> int:
-    get_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     capsule = np._core._multiarray_umath._ARRAY_API  # type: ignore[attr-defined]
-    table = get_pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, None)
+    table = capsule_address(capsule, None)
     return ctypes.cast(table, ctypes.POINTER(ctypes.c_void_p))[position]
 
 

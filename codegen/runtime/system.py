@@ -15,17 +15,22 @@ def keep_forever(obj: T) -> T:
     return obj
 
 
-def python_address(name: str) -> int:
-    return ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0
+def capsule_address(capsule: object, name: bytes | None) -> int:
+    prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    return prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name)
+
+
+def address_of(name: str, library: ctypes.CDLL = _LIBC) -> int:
+    """By default the function is the C library's, or libm's, which the interpreter links too."""
+    return ctypes.cast(library[name], ctypes.c_void_p).value or 0
 
 
 def python(b: Builder, name: str, result: str, *operands: Operand) -> Value:
-    return b.external(name, python_address(name), result, *operands)
+    return b.external(name, address_of(name, ctypes.pythonapi), result, *operands)
 
 
 def libc(b: Builder, name: str, result: str, *operands: Operand) -> Value:
-    address = ctypes.cast(getattr(_LIBC, name), ctypes.c_void_p).value or 0
-    return b.external(name, address, result, *operands)
+    return b.external(name, address_of(name), result, *operands)
 
 
 def clear(start: Value, size: Operand) -> None:

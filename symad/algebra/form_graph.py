@@ -41,6 +41,16 @@ def _ratio(a: Any, b: Any) -> Any:
     return a / b if float in (type(a), type(b)) else _tidy(Fraction(a) / b)
 
 
+def _content(values: Sequence[Any]) -> Any:
+    """Return the positive factor that coefficients have in common."""
+    if all(abs(c) == abs(values[0]) for c in values):
+        return abs(values[0])
+    if float in map(type, values):
+        return 1
+    above = math.gcd(*(c.numerator for c in values))
+    return _ratio(above, math.gcd(*(c.denominator for c in values)))
+
+
 class FormGraph(Graph):
     is_plain = True
 
@@ -48,7 +58,7 @@ class FormGraph(Graph):
         super().__init__()
         self.for_steps = for_steps
         # A sum inside a sum, or a product inside a product, is opened up to this size.
-        self.flatten = 200
+        self.most_opened = 200
         # For each node: its first symbol's name, minus its depth, and a digest of its content.
         self.keys: list[tuple[str, int, int]] = [(_AFTER_ALL_NAMES * 2, 0, 0)]
         self._conjugates: dict[int, Edge] = {}
@@ -96,7 +106,7 @@ class FormGraph(Graph):
     def is_open(self, number: int, op: str) -> bool:
         name, args, _ = self.nodes[number]
         return name == op and (
-            len(args) == 1 or (len(args) <= self.flatten and number not in self.sealed)
+            len(args) == 1 or (len(args) <= self.most_opened and number not in self.sealed)
         )
 
     def add(self, terms: Sequence[Edge]) -> Edge:
@@ -108,14 +118,7 @@ class FormGraph(Graph):
         if len(args) < 2:
             return args[0] if args else ZERO
         values = [c for c, _ in args]
-        scale: Any = 1
-        if not self.extracts_content:
-            pass
-        elif all(abs(c) == abs(values[0]) for c in values):
-            scale = abs(values[0])
-        elif float not in map(type, values):
-            above = math.gcd(*(c.numerator for c in values))
-            scale = _ratio(above, math.gcd(*(c.denominator for c in values)))
+        scale = _content(values) if self.extracts_content else 1
         scale = scale if values[0] > 0 else -scale
         if scale != 1:
             args = [(_tidy(_ratio(c, scale)), n) for c, n in args]
@@ -196,6 +199,7 @@ class FormGraph(Graph):
         if op in FROM_PARTS and args[0][1] in self.complex and (parts := self._parts(args[0])):
             return FROM_PARTS[op](Term(self, args[0]), *parts).edge
         if op is table.real and self._conjugate(args[0]) == args[0] and args[0][1] in self.complex:
+            # The label tells the writer to leave the `re` out.
             return args[0][0], self.node("re", ((1, args[0][1]),), "already real", False)
         return super().apply(op, *args)
 

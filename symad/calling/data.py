@@ -9,7 +9,7 @@ import sympy
 
 from ..definition import Argument, Shape, is_complex
 from ..errors import InputValueError
-from ..reading.build import length_symbols
+from ..reading.data import length_symbols
 from .values import COMPLEX, REAL, numeric, refuse_complex
 
 # Types that a kernel reads in place.

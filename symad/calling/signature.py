@@ -14,7 +14,7 @@ from ..composition import Operands
 from ..definition import Argument, is_complex
 from ..errors import InputTypeError, InputValueError
 from ..reading.model import expression, flatten
-from ..trees import describe, own_args, postorder
+from ..trees import describe, first_few, own_args, postorder
 
 
 def signature(arguments: Sequence[Argument], *, has_out: bool = True) -> Signature:
@@ -40,7 +40,7 @@ def bind(arguments: Sequence[Argument], args: tuple, kwargs: dict) -> tuple:
         return expected.bind(*args, **kwargs).args
     except TypeError as error:
         names = list(expected.parameters)
-        listed = ", ".join(names[:8]) + ", ..." * (len(names) > 8)
+        listed = first_few(names)
         advice = " To pass variables as one array, nest them: Function([[x, y]], ...)." * (
             len(args) == 1 and np.ndim(args[0]) > 0
         )

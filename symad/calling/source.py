@@ -13,8 +13,8 @@ from ..codegen.machine import assembly
 from ..definition import Argument, Shape, is_complex
 from ..derivatives.result import Result
 from ..errors import InputValueError, UnsupportedError
-from ..reading.build import length_symbols
-from ..trees import describe
+from ..reading.data import length_symbols
+from ..trees import describe, first_few
 from .caller import Caller
 
 
@@ -62,9 +62,8 @@ def _c_argument(name: str, argument: Argument) -> Parameter:
         note = f"{_c_note(argument.shape, has_pairs)}: the data array {argument.name}"
         return Parameter(f"in_{name}", note, has_pairs, lengths)
     has_pairs = any(map(is_complex, argument.variables))
-    shown = [str(variable) for variable in argument.variables[:8]]
-    note = f"{_c_note(argument.shape, has_pairs)}: {', '.join(shown)}"
-    return Parameter(f"in_{name}", note + ", ..." * (len(argument.variables) > 8), has_pairs)
+    note = f"{_c_note(argument.shape, has_pairs)}: {first_few(argument.variables)}"
+    return Parameter(f"in_{name}", note, has_pairs)
 
 
 def _c_result(name: str, result: Result) -> Parameter:

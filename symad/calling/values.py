@@ -11,7 +11,7 @@ import sympy
 
 from ..definition import Argument, is_complex
 from ..errors import InputTypeError, InputValueError
-from ..trees import describe
+from ..trees import describe, first_few
 
 REAL, COMPLEX = np.dtype(float), np.dtype(complex)
 
@@ -122,9 +122,7 @@ def read_value(argument: Argument, value: Any) -> Value:
         if len(shape) == 2 and shape[0] == 1 and array.shape == shape[1:]:
             array = array[None]
         if array.shape[: len(shape)] != shape:
-            names = ", ".join(map(str, argument.variables[:4])) + ", ..." * (
-                len(argument.variables) > 4
-            )
+            names = first_few(argument.variables, 4)
             is_turned = array.shape[::-1][: len(shape)] == shape
             raise InputValueError(
                 f"The value for ({names}) has shape {array.shape}, but must start with {shape}; "

@@ -30,7 +30,7 @@ class Form(NamedTuple):
 
 def build_plain(
     definition: Definition,
-    flatten: int = OPENED,
+    most_opened: int = OPENED,
     mode: Mode = None,
     models: dict | None = None,
     *,
@@ -54,8 +54,8 @@ def build_plain(
             continue
         built = [done[part] for part in parts]
         for graph, _, _ in built:
-            graph.flatten = flatten  # type: ignore[attr-defined]
-            graph.extracts_content = flatten != CLOSED or not for_steps
+            graph.most_opened = most_opened  # type: ignore[attr-defined]
+            graph.extracts_content = most_opened != CLOSED or not for_steps
         done[top] = built[0].derived(top, mode) if isinstance(top, Derived) else Built.joined(built)
     return done[definition]
 
@@ -68,9 +68,9 @@ def _derivations(
     is_small = len(graph.reach(edges)) <= _MOST_TRIED
     if not (is_small and modes):
         yield graph, edges, is_small
-    ways = [(flatten, mode) for flatten in (OPENED, CLOSED) for mode in modes]
-    for flatten, mode in ways if is_small else [(CLOSED, None)] * bool(modes):
-        yield *derive(flatten, mode), is_small
+    ways = [(most_opened, mode) for most_opened in (OPENED, CLOSED) for mode in modes]
+    for most_opened, mode in ways if is_small else [(CLOSED, None)] * bool(modes):
+        yield *derive(most_opened, mode), is_small
 
 
 def _styles(is_small: bool) -> Sequence[Style]:

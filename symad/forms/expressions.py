@@ -14,7 +14,7 @@ from ..definition import Shape
 from ..derivatives.derive import Mode
 from ..errors import InputValueError, UnsupportedError
 from ..reading import build  # noqa: F401 (it registers the readers)
-from ..reading.binders import differentiate
+from ..reading.derivatives import differentiate
 from ..reading.model import expression, flatten
 from ..reading.translate import Translator
 from ..requests import expand_orders
@@ -76,9 +76,9 @@ def _derivative(expr: sympy.Basic, variables: Sequence[sympy.Expr]) -> sympy.Exp
     source = FormGraph()
     t, (edge,) = _read(source, [expr])
 
-    def derive(flatten: int, _: Mode) -> tuple[Graph, list[Edge]]:
+    def derive(most_opened: int, _: Mode) -> tuple[Graph, list[Edge]]:
         t.graph = source.fork()
-        t.graph.flatten = flatten
+        t.graph.most_opened = most_opened
         return t.graph, [differentiate(t, edge, [(variable, 1) for variable in variables])]
 
     form = shortest_expression(derive, ["forward"] * bool(variables))

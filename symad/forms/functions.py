@@ -44,10 +44,12 @@ class Forms:
         self.entry_symbols = [sympy.Symbol(name, integer=True) for name in names]
 
     def derive(
-        self, flatten: int, mode: Mode, *, for_steps: bool = False
+        self, most_opened: int, mode: Mode, *, for_steps: bool = False
     ) -> tuple[Graph, list[Edge]]:
         models = self._models[for_steps]
-        graph, results, _ = build_plain(self.definition, flatten, mode, models, for_steps=for_steps)
+        graph, results, _ = build_plain(
+            self.definition, most_opened, mode, models, for_steps=for_steps
+        )
         edges = []
         for result, positions in zip(results, self.positions, strict=True):
             if result.scatters is None:

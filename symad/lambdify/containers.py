@@ -7,11 +7,9 @@ import numpy as np
 import sympy
 from sympy.logic.boolalg import Boolean
 
-from ..errors import InputTypeError, InputValueError
-from ..reading.model import expression, flatten
+from ..errors import InputValueError
+from ..reading.model import SEQUENCES, expression, flatten, require_ordered
 from ..trees import describe
-
-_SEQUENCES = (list, tuple, sympy.Tuple)
 
 
 def _is_group(item: Any) -> bool:
@@ -22,8 +20,7 @@ def _is_group(item: Any) -> bool:
 
 def listed(args: Any) -> list:
     """Return arguments as nested lists. A string may hold several names, and a Matrix is flat."""
-    if isinstance(args, set | frozenset):
-        raise InputTypeError("The arguments are a set, which has no order. Pass a list.")
+    require_ordered(args)
     found: list = []
     for item in args if _is_group(args) else [args]:
         if isinstance(item, str):
@@ -93,7 +90,7 @@ class Results:
         if isinstance(item, dict | sympy.Dict):
             pairs = (f"{self._key(key)}: {self._write(value)}" for key, value in item.items())
             return "{" + ", ".join(pairs) + "}"
-        if isinstance(item, _SEQUENCES):
+        if isinstance(item, SEQUENCES):
             inside = "".join(f"{self._write(part)}, " for part in item)
             return f"[{inside}]" if isinstance(item, list) else f"({inside})"
         value = f"r[{len(self.leaves)}]"

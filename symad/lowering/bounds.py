@@ -17,9 +17,8 @@ class Bounds:
     def __init__(self, graph: Graph, shapes: Mapping[sympy.IndexedBase, Shape]) -> None:
         self.graph, self.shapes = graph, shapes
 
-    def __contains__(self, load: object) -> bool:
+    def is_safe(self, load: int) -> bool:
         """Return whether a load is in range at every value of its loop indices."""
-        assert isinstance(load, int)
         _, indices, array = self.graph.nodes[load]
         return all(map(self._is_inside, indices, self.shapes[array]))
 
@@ -64,7 +63,7 @@ class Bounds:
                 *map(self._is_fraction, args),
                 *(graph.compare("less", limit, e) for e in too_far),
             ]
-        if op != "load" or data != array or number in self:
+        if op != "load" or data != array or self.is_safe(number):
             return []
         return [
             condition

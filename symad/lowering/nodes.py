@@ -1,7 +1,7 @@
 """Give each node of a graph its registers."""
 
 import math
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import sympy
@@ -26,11 +26,11 @@ class Lowering:
         graph: Graph,
         program: Program,
         inputs: Mapping[sympy.Basic, tuple[int, int]],
-        safe_loads: Container[int],
+        is_safe: Callable[[int], bool],
     ) -> None:
         self.graph, self.program, self.emit = graph, program, program.emit
         # The port of each variable and data array, and a variable's first double in it.
-        self.inputs, self.safe_loads = inputs, safe_loads
+        self.inputs, self.is_safe = inputs, is_safe
         self.registers: dict[int, int] = {0: program.constant(1.0)}
         self.pairs: dict[int, Complex] = {}
         # Sums and products wait until they are used: a sum may be wanted with the other sign, and
@@ -230,7 +230,7 @@ class Lowering:
 
     def load(self, number: int, part: int) -> int:
         _, indices, array = self.graph.nodes[number]
-        is_safe = int(number in self.safe_loads)
+        is_safe = int(self.is_safe(number))
         return self.emit("load", self.inputs[array][0], part, is_safe, *map(self.value, indices))
 
     def _power(self, number: int, base: Edge, exponent: Edge, above: Edge | None = None) -> int:

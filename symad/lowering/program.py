@@ -54,7 +54,7 @@ def lower(arguments: Sequence[Argument], built: Built) -> Lowered:
     faults = {array: fault for array, fault in faults.items() if fault != FALSE}
     layouts = [_layout(graph, arguments, r) for r in built.results if r.scatters is not None]
 
-    lowering = Lowering(graph, program, inputs, bounds)
+    lowering = Lowering(graph, program, inputs, bounds.is_safe)
     edges = [edge for result in built.results for edge in result.edges()]
     lowering.lower([*edges, *faults.values(), *(edge for layout in layouts for edge in layout)])
     program.faults = [lowering.condition(fault) for fault in faults.values()]

@@ -68,7 +68,7 @@ def _pow(t: Translator, node: sympy.Pow) -> Reading:
         (base,) = yield from t.numbers(node.args[:1])
         if base[1] and graph.nodes[base[1]][0] != "constant":
             return graph.product([base], [power.p])
-    if not graph.is_plain and (power.is_Integer or _is_negative(power)):
+    if not graph.is_plain and (power.is_Integer or _is_over_root(power)):
         return (yield from _product(t, node, [node]))
     base, exponent = yield from t.numbers(node.args)
     if is_constant(t, node, node.args, (base, exponent)):
@@ -76,7 +76,8 @@ def _pow(t: Translator, node: sympy.Pow) -> Reading:
     return graph.power(base, exponent) if graph.is_plain else stable.power(graph, base, exponent)
 
 
-def _is_negative(exponent: sympy.Expr) -> bool:
+def _is_over_root(exponent: sympy.Expr) -> bool:
+    """Return whether a power divides by a square root: -1/2, -3/2 and so on."""
     return bool(exponent.is_Rational and exponent.p < 0 and exponent.q == 2)
 
 
@@ -92,7 +93,7 @@ def _product(t: Translator, node: sympy.Expr, factors: Sequence[sympy.Expr]) -> 
             base, power = factor.args
             if power.is_Integer:
                 factor, exponent = base, power.p
-            elif _is_negative(power):
+            elif _is_over_root(power):
                 roots[len(bases)] = -power.p / 2
                 factor, exponent = base, -1
         elif factor.is_Rational and factor.q != 1 and max(abs(factor.p), factor.q) < 2**53:

@@ -1,6 +1,6 @@
 """Make the graph of a Model, and refuse one that leaves a symbol unbound."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import sympy
 
@@ -11,30 +11,9 @@ from ..definition import Argument, Model, Output
 from ..derivatives.result import Result
 from ..errors import InputValueError
 from ..trees import postorder
-from . import arithmetic, binders, functions, matrices  # noqa: F401 (they register their readers)
+from . import arithmetic, binders, calls, conditions, functions, matrices  # noqa: F401 (they register their readers)
+from .data import length_symbols
 from .translate import Translator
-
-
-def length_symbols(
-    arguments: Sequence[Argument],
-) -> Iterator[tuple[sympy.Symbol, Argument, int, sympy.Expr, sympy.Expr]]:
-    """Yield (n, argument, axis, a, b) for the first length `a*n + b` that gives each symbol."""
-    known: set[sympy.Basic] = set()
-    axes = [(a, k, n) for a in arguments for k, n in enumerate(a.shape) if not isinstance(n, int)]
-    for argument, axis, length in sorted(axes, key=lambda item: not item[2].is_Symbol):
-        unknown = length.free_symbols - known
-        if not unknown:
-            continue
-        symbol = unknown.pop()
-        offset, rest = length.as_coeff_Add()
-        scale, rest = rest.as_coeff_Mul()
-        if rest != symbol:
-            raise InputValueError(
-                f"The length {length} of {argument.name} does not tell what {symbol} is. "
-                "Use a symbol, or a multiple of one plus a number."
-            )
-        known.add(symbol)
-        yield symbol, argument, axis, scale, offset
 
 
 def translator(graph: Graph, arguments: Sequence[Argument]) -> Translator:

@@ -16,7 +16,7 @@ from ..errors import InputTypeError, InputValueError
 from ..trees import describe, postorder
 
 _EXPLICIT = (sympy.MatrixBase, sympy.NDimArray, np.ndarray)
-_SEQUENCES = (list, tuple, sympy.Tuple)
+SEQUENCES = (list, tuple, sympy.Tuple)
 
 
 def is_variable(item: object) -> bool:
@@ -44,7 +44,7 @@ def flatten(item: Any, what: str) -> tuple[tuple[int, ...], list]:
         return shape, [
             MatrixElement(item, i, j) for i in range(item.rows) for j in range(item.cols)
         ]
-    if not isinstance(item, _SEQUENCES):
+    if not isinstance(item, SEQUENCES):
         return (), [item]
     pieces = [flatten(piece, what) for piece in item]
     shapes = {shape for shape, _ in pieces}
@@ -77,15 +77,19 @@ def expression(item: object, what: str) -> sympy.Basic:
     raise InputTypeError(f"{what} must be a SymPy expression, not {describe(item)}.{advice}")
 
 
-def read_model(args: Any, outputs: Any, steps: Iterable | None) -> Model:
-    is_tuple = isinstance(outputs, tuple | sympy.Tuple)
-    results = tuple(map(_output, outputs if is_tuple else [outputs]))
-    assignments = _steps(steps)
+def require_ordered(args: Any) -> None:
     if isinstance(args, set | frozenset):
         raise InputTypeError(
             "The arguments are a set, which has no order. Pass a list, such as "
             "sorted(symbols, key=str)."
         )
+
+
+def read_model(args: Any, outputs: Any, steps: Iterable | None) -> Model:
+    is_tuple = isinstance(outputs, tuple | sympy.Tuple)
+    results = tuple(map(_output, outputs if is_tuple else [outputs]))
+    assignments = _steps(steps)
+    require_ordered(args)
     is_listed = isinstance(args, Iterable) and not isinstance(args, str | sympy.Basic)
     items = list(args) if is_listed or isinstance(args, (*_EXPLICIT, sympy.Tuple)) else [args]
     roots = [value for _, value in assignments] + [e for r in results for e in r.trees]
@@ -105,7 +109,7 @@ def _steps(steps: Iterable | None) -> tuple[tuple[sympy.Basic, sympy.Basic], ...
     pairs = steps.items() if isinstance(steps, dict) else steps or ()
     found = []
     for pair in pairs if isinstance(pairs, Iterable) else [pairs]:
-        is_pair = isinstance(pair, _SEQUENCES) and len(pair) == 2
+        is_pair = isinstance(pair, SEQUENCES) and len(pair) == 2
         if not (is_pair and isinstance(pair[0], sympy.Symbol | sympy.MatrixSymbol)):
             raise InputTypeError(
                 f"A step must be a (symbol, expression) pair, not a {type(pair).__name__} like "

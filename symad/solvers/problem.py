@@ -17,6 +17,7 @@ from ..composition import Call
 from ..definition import Argument, Model, Output, is_complex
 from ..errors import InputValueError, UnsupportedError
 from ..function import Function, join
+from ..trees import first_few
 from .inputs import converted, kept
 
 # What SciPy wants back: the result as it is, or as a vector.
@@ -117,7 +118,7 @@ class Problem:
         if self.unknowns[0].array is not None:
             return converted(self.unknowns[0], values)
         if len(values) != len(self.variables):
-            listed = ", ".join(map(str, self.variables[:8])) + ", ..." * (len(self.variables) > 8)
+            listed = first_few(self.variables)
             raise InputValueError(
                 f"{name} has {len(values)} values, for {len(self.variables)} unknowns ({listed}). "
                 "Every argument that `args` does not give a value is an unknown."
