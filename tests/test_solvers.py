@@ -19,7 +19,7 @@ from sympy.physics.mechanics.models import n_link_pendulum_on_cart
 import symad
 from symad import Function, solvers
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:numpy.isfortran:DeprecationWarning")
 
 x, y, t, a, b, c = sp.symbols("x y t a b c")
 z = sp.Symbol("z", complex=True)
