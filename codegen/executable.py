@@ -65,7 +65,9 @@ class Executable:
             self._plan[Plan.POINT], self._tape = interpreter.record(program, set(counts), sizes)
             self._plan[Plan.POINT_DATA] = self._tape.buffer_info()[0]
         else:
-            self._plan[Plan.POINT] = self._load(self.point_module(), "point", level=0)
+            # A quick compile keeps nothing in registers, so no order would help it.
+            module = self.point_module(is_ordered=False)
+            self._plan[Plan.POINT] = self._load(module, "point", level=0)
 
     def _make_plan(self) -> np.ndarray:
         program, ports, words = self.program, [], 0
@@ -85,13 +87,13 @@ class Executable:
         counts = [len(program.arguments), len(program.results), argument_words, words]
         return np.array([*counts, 0, 0, cost, width, self._budget, self._budget, *ports], np.int64)
 
-    def point_module(self) -> Module:
+    def point_module(self, *, is_ordered: bool = True) -> Module:
         module = self.target.module()
-        point_kernel(module, self.program, self.target.width, self.arrays)
+        point_kernel(module, self.program, self.target.width, self.arrays, is_ordered=is_ordered)
         return module
 
     def whole_module(self) -> Module:
-        """Return the point kernel, and the one for long batches of packed arrays."""
+        """Return the point kernel, and the one for batches of packed arrays."""
         module, program = self.point_module(), self.program
         if not self._has_data:
             layouts = [PACKED] * (len(program.arguments) + len(program.results))

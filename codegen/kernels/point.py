@@ -11,7 +11,9 @@ from ..schedule import schedule
 from .parts import Kernel, zero_stores
 
 
-def point_kernel(module: Module, program: Program, width: int, arrays: dict) -> None:
+def point_kernel(
+    module: Module, program: Program, width: int, arrays: dict, *, is_ordered: bool
+) -> None:
     """Define `point`. Its loops over data are `width` lanes wide."""
 
     def write(_: Value, results: Value, store: Store, parts: Sequence[Value]) -> None:
@@ -32,7 +34,12 @@ def point_kernel(module: Module, program: Program, width: int, arrays: dict) -> 
         system.clear(results.at(k).load(POINTER), 8 * port.doubles)
     e = kernel.emitter(b, context)
     sizes = [accumulator.size for accumulator in program.accumulators if accumulator.size]
-    kernel.emit_in_parts(e, context, [*schedule(program, width), *zeros], [*program.faults, *sizes])
+    kernel.emit_in_parts(
+        e,
+        context,
+        [*schedule(program, width, is_ordered=is_ordered), *zeros],
+        [*program.faults, *sizes],
+    )
     for position, fault in enumerate(program.faults):
         b.finish_if(e[fault], position + 1)
     b.finish(0)

@@ -11,6 +11,7 @@ from ..built import Built
 from ..codegen.executable import Executable
 from ..codegen.program import Port
 from ..codegen.runtime import large
+from ..collector import collector_paused
 from ..definition import MOST_ENTRIES, Definition, is_complex
 from ..errors import InputTypeError, InputValueError, OutOfRangeError, UnsupportedError
 from ..lowering.program import Lowered, lower
@@ -82,7 +83,8 @@ class Caller:
         if known is None:
             program, faults = self.lowered
             arrays = dict(zip(self.data_ports, layouts, strict=True))
-            executable = Executable(program, arrays, partial(_fault, faults))
+            with collector_paused():
+                executable = Executable(program, arrays, partial(_fault, faults))
             known = self._variants.setdefault(
                 layouts, (executable, executable.entry(_decline, tuple))
             )
