@@ -31,6 +31,19 @@ def churn(count):
 before = churn(200)
 assert churn(int(os.environ.get("SYMAD_CHURN", 1500))) - before < 3000
 """,
+    "dropped functions keep no IR": """
+import gc
+from symad.codegen.ir import Module
+def modules():
+    for k in range(5):
+        model = sp.sin(x + k) * x**x + sp.gamma(x) + sp.asinh(x) + sp.Mod(x, 3)
+        slope = symad.Function([x], model).gradient().compile()
+        slope(1.5), slope(np.ones(64))
+    del slope
+    gc.collect()
+    return sum(isinstance(kept, Module) for kept in gc.get_objects())
+assert modules() == modules()
+""",
     "calls leak nothing": """
 f = symad.Function([x], (x, [x, x]))
 data, outs = np.ones(20), (np.empty(20), np.empty((2, 20)))

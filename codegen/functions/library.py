@@ -25,7 +25,6 @@ def lanewise(scalar: Callable[..., Value]) -> Callable[..., Value]:
     return lambda *operands: operands[0].builder.each_lane(scalar, *operands)
 
 
-@cache
 def libm(name: str, *operands: Value) -> Value:
     """Apply libm's function `name` to one lane after another."""
     builder = operands[0].builder
