@@ -157,8 +157,13 @@ def _slope_of_root(x: Real, square: Real) -> Real:
     return 1 / (abs(x) > 1e150).choose(abs(x), root(square))
 
 
+def _greatest(values: Sequence[Real]) -> Real:
+    """Cheaper than `_extreme`, since it need not pass a NaN on."""
+    return reduce(lambda a, b: (a > b).choose(a, b), values)
+
+
 def _excess(*sizes: Real) -> Real:
-    top = reduce(lambda a, b: (a > b).choose(a, b), sizes)
+    top = _greatest(sizes)
     # A whole number, so that subtracting it from an exponent mostly rounds nothing.
     beyond = (top - (top > 100).choose(100, (top < -100).choose(-100, top))).call("floor")
     return (abs(top) < math.inf).choose(beyond, 0)
@@ -166,7 +171,7 @@ def _excess(*sizes: Real) -> Real:
 
 def _relative_exponentials(exponents: Sequence[Real]) -> tuple[Real, list[Real], Real]:
     """Return the greatest exponent, each term over the greatest, and the sum of those less one."""
-    top = reduce(lambda a, b: (a > b).choose(a, b), exponents)
+    top = _greatest(exponents)
     terms = [x.equals(top).choose(0, x - top).call("exp") for x in exponents]
     largest = rest = top.like(0)
     for term in terms:
