@@ -8,6 +8,7 @@ import numpy as np
 from .emitter import Emitter
 from .ir import BOOL, DOUBLE, INT, Value, select
 from .program import Scatter
+from .runtime.layout import CACHE_LINE
 
 # The registers that count with a loop, as integers. For a vector, which rises by one from lane to
 # lane, it is the first lane. Addresses made from these need no gather, and no wait for a rounding.
@@ -79,7 +80,8 @@ def load(e: Emitter, register: int, active: Value, counters: Counters) -> Value:
             address, reduce(Value.__add__, map(array.stride, varying)), mask, kind
         )
     else:
-        for ahead in range(_AHEAD, _AHEAD + dtype.itemsize * mask.width, 64) if is_run else ():
+        size = dtype.itemsize * mask.width
+        for ahead in range(_AHEAD, _AHEAD + size, CACHE_LINE) if is_run else ():
             address.at(ahead, "i8").prefetch()
         value = _masked_load(address, mask, kind)
     if kind == DOUBLE:

@@ -107,7 +107,7 @@ def _skew(program: Program, frame: Value, start: Value, stop: Value) -> Value | 
         return 0
     k, port = max(enumerate(program.results), key=lambda item: math.prod(item[1].shape))
     size = 8 * (1 + port.is_complex)
-    address = Rows(frame, len(program.arguments) + k).row(0).cast("ptrtoint", INT) + start * size
+    address = Rows(frame, len(program.arguments) + k).start.cast("ptrtoint", INT) + start * size
     return select(stop - start < 128, 0, (address & (CACHE_LINE - 1)) / size)
 
 

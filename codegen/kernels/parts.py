@@ -49,7 +49,7 @@ def cut(unit: Unit, steps: Sequence[Step]) -> list[list[Step]]:
 
 
 class Kernel:
-    """Emits steps. `shape` says how to reach arguments and results from a function's parameters."""
+    """Emits steps. `read` and `write` reach arguments and results from a function's parameters."""
 
     def __init__(self, unit: Unit, read: Callable[..., Value], write: Callable[..., None]) -> None:
         self.unit, self.read, self.write = unit, read, write
