@@ -113,6 +113,21 @@ _ALIASES = {
 FUNCTIONS = {name.lower(): row for name, row in _ROWS.items()}
 FUNCTIONS |= {alias: FUNCTIONS[name] for alias, name in _ALIASES.items()}
 
+# With square brackets these are Mathematica's calls, whose two arguments are not SymPy's.
+MATHEMATICA = {
+    "Log": Callee(lambda base, x: _log(x, base), (2,)),
+    "ArcTan": Callee(lambda x, y: FUNCTIONS["atan2"].build(y, x), (2,)),
+    "LambertW": Callee(lambda branch, x: FUNCTIONS["lambertw"].build(x, branch), (2,)),
+    "Gamma": FUNCTIONS["uppergamma"],
+}
+# In any other spelling with square brackets, either meaning may be the one intended.
+UNCLEAR_IN_BRACKETS = {
+    FUNCTIONS["log"]: "log(x, base)",
+    FUNCTIONS["atan2"]: "atan2(y, x)",
+    FUNCTIONS["lambertw"]: "LambertW(x, branch)",
+    FUNCTIONS["root"]: "root(x, degree)",
+}
+
 # Nobody calls a variable `sin`, so `sin x` is a call. `gamma x` is a product.
 _PREFIXES = [FUNCTIONS[name] for name in f"{_CIRCULAR} {_INVERSES} exp log sqrt abs".split()]
 

@@ -235,7 +235,15 @@ class _Parser:
                 f"`{token.text}` is not a known function.{guess} "
                 f"For a product, write {token.text}*(...)"
             )
-        return _call(token, self.enclosed(self.take(), lambda: self.listed(self.choice)))
+        opener = self.take()
+        arguments = self.enclosed(opener, lambda: self.listed(self.choice))
+        if opener.text == "[" and len(arguments) == 2:
+            if token.text in names.MATHEMATICA and not token.library:
+                return _build(token, names.MATHEMATICA[token.text].build, *arguments)
+            if (callee := names.function(token.text)) in names.UNCLEAR_IN_BRACKETS:
+                usual = names.UNCLEAR_IN_BRACKETS[callee]
+                raise opener.error(f"are these Mathematica's arguments or SymPy's? Write {usual}")
+        return _call(token, arguments)
 
     def body_and_range(self) -> list[Term]:
         body = self.choice()
