@@ -15,6 +15,7 @@ from ..definition import Argument, is_complex
 from ..errors import InputTypeError, InputValueError
 from ..reading.model import expression, flatten
 from ..trees import describe, first_few, own_args, postorder
+from .units import are_bare
 
 
 def signature(arguments: Sequence[Argument], *, has_out: bool = True) -> Signature:
@@ -54,7 +55,7 @@ def is_symbolic(value: Any) -> bool:
     if isinstance(value, np.ndarray):
         return value.dtype.kind == "O" and any(map(is_symbolic, value.flat))
     if isinstance(value, list | tuple | sympy.MatrixBase):
-        return any(is_symbolic(item) for item in value if type(item) is not float)
+        return not are_bare(value) and any(map(is_symbolic, value))
     if isinstance(value, sympy.Basic):
         return any(not own_args(node) and not node.is_number for node in postorder([value]))
     return False

@@ -4,6 +4,7 @@ import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from operator import countOf
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import sympy
 from ..definition import Argument, is_complex
 from ..errors import InputTypeError, InputValueError
 from ..trees import describe, first_few
+from .units import are_bare, without_units
 
 REAL, COMPLEX = np.dtype(float), np.dtype(complex)
 
@@ -60,6 +62,8 @@ def numeric(value: Any, name: str) -> np.ndarray:
     """Return an array of a numeric dtype, without a copy where there is one already."""
     if type(value) is np.ndarray and value.dtype.kind in "fciub":
         return value
+    if type(value) is list and countOf(map(type, value), float) == len(value):
+        return np.fromiter(value, float, len(value))
     if isinstance(value, sympy.MatrixBase):
         value = value.flat() if value.cols == 1 else value.tolist()
     if _is_masked(value):
@@ -67,6 +71,7 @@ def numeric(value: Any, name: str) -> np.ndarray:
             f"{name} has masked entries, and the result cannot keep a mask. "
             "Pass `.filled(np.nan)` or `.compressed()` of it."
         )
+    value = without_units(value, name)
     try:
         array = np.asarray(value)
     except ValueError:
@@ -76,7 +81,8 @@ def numeric(value: Any, name: str) -> np.ndarray:
     if array.dtype.kind in "fciub":
         return array
     items = array.ravel().tolist() if array.dtype.kind == "O" else [value]
-    converted = [_number(item, name) for item in items]
+    without_units(array, name)  # it refuses dates, which may only show now that this is an array
+    converted = [_number(item, name) for item in without_units(items, name)]
     return np.array(converted, complex if complex in map(type, converted) else float).reshape(
         array.shape
     )
@@ -84,7 +90,7 @@ def numeric(value: Any, name: str) -> np.ndarray:
 
 def _is_masked(value: Any) -> bool:
     if isinstance(value, list | tuple):
-        return any(_is_masked(item) for item in value if type(item) is not float)
+        return not are_bare(value) and any(map(_is_masked, value))
     return isinstance(value, np.ndarray) and hasattr(value, "mask") and bool(np.any(value.mask))
 
 
