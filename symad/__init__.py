@@ -3,6 +3,7 @@
 from importlib import import_module
 from types import ModuleType
 
+from . import storage
 from .errors import CheckError, SymadError
 from .forms import canonical, diff
 from .function import Function, join
@@ -20,6 +21,7 @@ __all__ = [
     "lambdify",
     "set_num_threads",
     "solvers",
+    "storage",
 ]
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import copyreg
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
@@ -12,10 +14,12 @@ import sympy
 
 from . import forms, requests
 from .algebra.kernel_graph import KernelGraph
+from .attributes import user_attributes
 from .built import Built
-from .calling import signature, sparse
+from .calling import labels, signature, sparse
 from .calling.caller import Caller
 from .calling.source import c_function, source
+from .calling.units import require_no_units
 from .codegen.runtime.entry import install
 from .codegen.runtime.vectorcall import with_vectorcall
 from .composition import Call
@@ -53,6 +57,8 @@ class Function:
     __call__: Callable[..., Any]
     definition: Definition
     built: Built
+    # The Function that this is a copy of, and whose machine code it shares.
+    copied_from: Function | None = None
 
     def __init__(self, args: Any, outputs: Any, steps: Iterable | None = None) -> None:
         model = read_model(args, outputs, steps)
@@ -86,7 +92,7 @@ class Function:
 
     @cached_property
     def caller(self) -> Caller:
-        return Caller(self.definition, self.built)
+        return self.copied_from.caller if self.copied_from else Caller(self.definition, self.built)
 
     # Derivatives
 
@@ -186,7 +192,7 @@ class Function:
         """
         return tuple(argument.as_given() for argument in self.definition.arguments)
 
-    @cached_property
+    @property
     def expr(self) -> Any:
         """The closed form, in the user's own symbols and with canonical signs.
 
@@ -195,6 +201,13 @@ class Function:
         >>> symad.Function(x, x * sympy.exp(x)).diff(x).expr
         (x + 1)*exp(x)
         """
+        # A Matrix can be edited, so each reader gets its own.
+        parts = self._expr if self.definition.is_tuple else (self._expr,)
+        parts = tuple(p.copy() if isinstance(p, sympy.MatrixBase) else p for p in parts)
+        return parts if self.definition.is_tuple else parts[0]
+
+    @cached_property
+    def _expr(self) -> Any:
         return forms.closed_form(self.definition, self.results)
 
     @property
@@ -282,7 +295,8 @@ class Function:
         """
         from .check.function import check
 
-        return check(self, point, named, rtol, atol)
+        point = signature.bind(self.definition.arguments, point, named)
+        return check(self, labels.unlabelled(self.definition, point), {}, rtol, atol)
 
     # Protocols
 
@@ -290,13 +304,19 @@ class Function:
     def __signature__(self) -> Signature:
         return signature.signature(self.definition.arguments)
 
+    def __copy__(self) -> Function:
+        twin = self.from_built(self.definition, self.built)
+        vars(twin).update(user_attributes(self), copied_from=self.copied_from or self)
+        return twin
+
     def __deepcopy__(self, memo: dict) -> Function:
-        return self  # it never changes
+        twin = memo[id(self)] = copy.copy(self)
+        vars(twin).update(copy.deepcopy(user_attributes(self), memo))
+        return twin
 
-    def __reduce__(self) -> tuple:
-        from .storage import dumps, loads
-
-        return loads, (dumps(self),)
+    def __reduce__(self) -> Any:
+        # `symad.storage` registers how to pickle a Function. This extends that to subclasses.
+        return copyreg.dispatch_table[Function](self)
 
 
 def _call(
@@ -308,10 +328,14 @@ def _call(
         raise InputValueError("This Function no longer exists. Keep it, not only its `__call__`.")
     arguments = function.definition.arguments
     args = signature.bind(arguments, args, kwargs)
+    if out is not None:
+        require_no_units(out)
     if any(map(signature.is_symbolic, args)):
         if out is not None:
             raise InputTypeError("`out` is for numbers, and this call has SymPy expressions.")
         return Call.of(function, signature.operands(arguments, args)).value()
+    if labels.has_labels(args):
+        return labels.call(function.definition, function, args, out)
     caller = function.caller
     if is_first:
         fallback = partial(_call, reference, False)

@@ -191,8 +191,8 @@ def test_bytes_do_not_depend_on_the_hash_seed():
 
 def test_recent_functions_are_reused_and_old_ones_are_freed():
     data = pickle.dumps(symad.Function(x, x**5))
-    reference = weakref.ref(pickle.loads(data))
-    assert pickle.loads(data) is reference()
+    reference = weakref.ref(pickle.loads(data).caller)
+    assert pickle.loads(data).caller is reference()
     for k in range(16):
         reloaded(symad.Function(x, x + k + 1000))
     gc.collect()
@@ -280,3 +280,46 @@ def test_stored_fixture_opens():
         found, expected = (v.toarray() if hasattr(v, "tocsc") else v for v in (found, expected))
         np.testing.assert_allclose(found, expected, rtol=1e-12)
     assert stored.check(*point).ok
+
+
+def test_copies_share_their_code_and_not_their_attributes():
+    f = symad.Function(x, x**3)
+    f.notes = [1]
+    twin = copy.deepcopy(f)
+    twin.notes.append(2)
+    assert (f.notes, twin.notes, twin(2)) == ([1], [1, 2], 8)
+    assert twin.caller is f.caller
+
+
+def test_a_subclass_pickles():
+    assert pickle.loads(pickle.dumps(type("Own", (symad.Function,), {})(x, x**3)))(2) == 8
+
+
+def test_a_class_that_is_changed_or_defined_again(monkeypatch):
+    def define(factor):
+        members = {"doit": lambda self, **_: self.factor * self.args[0], "factor": factor}
+        kind = type(sp.Function)("Law", (sp.Function,), {**members, "__module__": __name__})
+        monkeypatch.setitem(globals(), "Law", kind)
+        return kind
+
+    old = symad.Function(x, define(1)(x))
+    assert reloaded(old)(3) == 3
+    law = define(2)
+    assert reloaded(symad.Function(x, law(x)))(3) == 6
+    law.factor = 5
+    assert reloaded(symad.Function(x, law(x)))(3) == 15
+    with pytest.raises(symad.SymadError, match="not found under that name"):
+        pickle.dumps(old)
+
+
+def test_editing_what_a_function_gives_or_was_given_changes_nothing():
+    args, outputs = [[x, y]], sp.Matrix([x * y, y])
+    f = symad.Function(args, outputs)
+    args[0].reverse()
+    outputs[0] = 0
+    g, both = f.jacobian(), symad.join(f, f)
+    g.expr[0, 0] = both.expr[1][0] = g.args[0][0] = g.steps[1][0] = 0
+    g.sparsity.data[:] = False
+    assert g.expr[0, 0] == g.steps[1][0] == y and both.expr[1][0] == x * y
+    assert g.args == ([x, y],) and g.sparsity.sum() == 3
+    assert reloaded(f)([2, 3]).tolist() == [6, 3]

@@ -7,14 +7,17 @@ Stored files outlive releases. The tags in `rows.py`, the field names in `defini
 name `symad.storage.loads` may be added to, but never changed.
 """
 
+import copy
+import copyreg
 from functools import lru_cache
 from hashlib import sha256
 from weakref import WeakKeyDictionary
 
+from ..attributes import user_attributes
 from ..errors import InputTypeError, InputValueError, UnsupportedError
 from ..function import Function
 from ..trees import describe
-from .rows import read_rows, write_rows
+from .rows import OWN_CLASS, read_rows, write_rows
 
 VERSION = 1
 _MOST_KEPT = 16
@@ -33,21 +36,23 @@ def dumps(function: Function) -> bytes:
     """
     if not isinstance(function, Function):
         raise InputTypeError(f"dumps takes a Function, not {describe(function)}.")
-    if function not in _dumped:
+    if (data := _dumped.get(function)) is None:
         payload = f"{VERSION} {write_rows(function.definition)}".encode()
-        _dumped[function] = _header(payload) + payload
-    return _dumped[function]
+        data = _header(payload) + payload
+        if not _names_own_class(payload):
+            _dumped[function] = data
+    return data
 
 
 def loads(data: bytes) -> Function:
-    """Return the Function that `dumps` described. Recent bytes give the same Function again.
+    """Return a new Function as `dumps` described it. Those from recent bytes share their code.
 
     Like a pickle, the bytes can name modules to import: load only what you trust.
 
     >>> import sympy, symad.storage
     >>> data = symad.storage.dumps(symad.Function([], sympy.pi))
-    >>> symad.storage.loads(data) is symad.storage.loads(data)
-    True
+    >>> symad.storage.loads(data)()
+    3.141592653589793
     """
     if not isinstance(data, bytes | bytearray | memoryview):
         raise InputTypeError(f"loads takes the bytes from dumps, not a {type(data).__name__}.")
@@ -58,10 +63,24 @@ def loads(data: bytes) -> Function:
             "This stored Function is damaged or incomplete: its checksum does not match. "
             "Copy it again in binary mode, or store it again from the model."
         )
+    if _names_own_class(payload):
+        return _read(payload)
     kept = _kept(header)
     if not kept:
         kept.append(_read(payload))
-    return kept[0]
+    return copy.copy(kept[0])
+
+
+def _reduce(function: Function) -> tuple:
+    return loads, (dumps(function),), user_attributes(function) or None
+
+
+copyreg.pickle(Function, _reduce)
+
+
+def _names_own_class(payload: bytes) -> bool:
+    """A user's class can be changed or defined again, so nothing made from its name is kept."""
+    return OWN_CLASS.search(payload) is not None
 
 
 def _header(payload: bytes) -> bytes:

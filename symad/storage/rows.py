@@ -6,6 +6,7 @@ objects SymPy's cache happened to share.
 """
 
 import json
+import re
 from collections.abc import Sequence
 from functools import reduce
 from importlib import import_module
@@ -26,6 +27,8 @@ from ..function import Function
 from ..trees import describe, postorder
 from .nodes import exact_node
 
+# The start of a row that names a class from outside SymPy.
+OWN_CLASS = re.compile(rb'\["class",\["(?!sympy[".])')
 _RECORDS = {kind.__name__: kind for kind in (Argument, Output, Model, Derived, Joined)}
 # A tag, what JSON holds as it is, and the objects that have rows of their own.
 _Row = tuple[str, Any, Sequence[Any]]
