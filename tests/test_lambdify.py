@@ -49,6 +49,8 @@ CASES = {
     "deferred vector": ([X], X[0] - X[2], [[1, 2, 4]], [line], [line * 1j]),
     "matrix symbols": ([A, v], A * v, [square, column], [square, flat], [square * 1j, column]),
     "quadratic form": ([A, v], v.T * A * v, [square, column], [square, flat]),
+    "batch of elements": (A, A[0, 1] * A[1, 1], [np.arange(12.0).reshape(2, 2, 3)]),
+    "batch beside a matrix": ([x, A], x * A[0, 1] + (A * A)[1, 0], [line, square]),
     "inverse": (A, A**-1 + A.T, [square]),
     "matrix element": (v, v[1, 0] ** 2, [column], [column * 1j]),
     "list": ([x, y], [x * y, x + y], [1, 2], [line, line], [1j, 2]),
@@ -241,3 +243,47 @@ def test_out_is_not_silently_ignored():
         symad.lambdify(x, x)(1j, out=np.empty(()))
     with pytest.raises(TypeError, match="unexpected keyword argument 'out'"):
         symad.Function(x, x).check(1, out=3)
+
+
+def test_editing_the_expression_afterwards_changes_nothing():
+    expr = [sp.Matrix([x]), {"key": np.array([x])}]
+    f = symad.lambdify(x, expr)
+    expr[0][0] = expr[1]["key"][0] = 0
+    expr.append(x)
+    column, rest = pickle.loads(pickle.dumps(f))(2)
+    assert column.item() == rest["key"].item() == 2
+
+
+@pytest.mark.parametrize(
+    ("args", "expr", "values"),
+    [
+        (A, A**-1, [np.array([square, square.T])]),
+        (A, [[A * A]], [np.array([square] * 3)]),
+        (A, sp.Trace(A), [[square.tolist()] * 2]),
+        (A, A.T, [np.array([square, square.T]) * 1j]),
+        ([x, A], x * A, [flat, square]),
+        ([(x, y), A], sp.sin(x) * A, [(flat, 1), square]),
+    ],
+)
+def test_batches_in_matrix_algebra_are_refused(args, expr, values):
+    with pytest.raises(symad.SymadError, match="no batch or stack.*symad.Function"):
+        symad.lambdify(args, expr)(*values)
+
+
+@pytest.mark.parametrize(
+    "expr",
+    [
+        sp.ITE(x > 1, y, z),
+        sp.ITE(x > 1, y, sp.ITE(x > 0.6, z, x)),
+        [sp.ITE(x > 1, y, z), sp.ITE(x > 1, y, False)],
+    ],
+)
+def test_ite_of_numbers_chooses_a_number(expr):
+    values = line, 5.0, -7.0
+    ours, theirs = symad.lambdify([x, y, z], expr), sp.lambdify([x, y, z], expr)
+    np.testing.assert_array_equal(ours(*values), theirs(*values))
+
+
+def test_ite_of_numbers_inside_an_expression_is_refused():
+    with pytest.raises(symad.SymadError, match="as Piecewise"):
+        symad.lambdify([x, y, z], sp.Piecewise((sp.ITE(x > 1, y, z), x > 0), (0, True)))

@@ -6,13 +6,23 @@ from importlib.util import find_spec
 from inspect import Signature
 from typing import Any
 
+from ..attributes import user_attributes
 from ..calling.signature import bind, signature
 from ..codegen.runtime.entry import install
 from ..codegen.runtime.vectorcall import with_vectorcall
 from ..definition import Argument
 from ..errors import UnsupportedError
 from ..trees import describe
-from .containers import Results, listed, misnested, needs_unpacking, unpacking, variables_in
+from .containers import (
+    Results,
+    listed,
+    misnested,
+    nested_groups,
+    refuse_labels,
+    snapshot,
+    unpacking,
+    variables_in,
+)
 from .kernels import Kernels
 
 _MODULES = {"numpy", "scipy", "scipy.special", "math"}
@@ -25,6 +35,7 @@ def call(*args, **named):
 _NESTED_CALL = """
 def call(*args, **named):
     args = bind(args, named)
+    refuse_labels(args)
     try:
         {pattern} = args
     except (TypeError, ValueError) as error:
@@ -66,8 +77,8 @@ def lambdify(
     has_scipy = "scipy" in _module_names(modules) and find_spec("scipy") is not None
     steps, expr = cse(expr) if callable(cse) else ((), expr)
     # SymPy's memory-saving form of cse also lists when to delete each value.
-    steps = [(target, value) for target, value in steps if value is not None]
-    return _Lambdified(listed(args), expr, steps, has_scipy, use_imps, docstring_limit)
+    steps = [(target, snapshot(value)) for target, value in steps if value is not None]
+    return _Lambdified(listed(args), snapshot(expr), steps, has_scipy, use_imps, docstring_limit)
 
 
 def _module_names(modules: Any) -> list[str]:
@@ -98,24 +109,26 @@ class _Lambdified:
         self._given = args, expr, steps, has_scipy, use_imps, limit
         self.__name__ = self.__qualname__ = "_lambdifygenerated"
         items: list = []
-        pattern, is_nested = unpacking(args, items), any(map(needs_unpacking, args))
+        pattern, groups = unpacking(args, items), nested_groups(args)
         results = Results(expr, variables_in(items), has_scipy)
         kernels = Kernels(items, results.leaves, steps, results.container, use_imps)
         caller, entry = kernels.real.caller, kernels.call
         if caller.is_native:
             entry = caller.variant(())[0].entry(kernels.call, results.container)
+            entry = kernels.stacks.guarded(entry, kernels.call)
         outer = tuple(Argument(getattr(a, "name", f"arg{k}"), ()) for k, a in enumerate(args))
-        self._leaves, self._arguments = results.leaves, outer if is_nested else kernels.arguments
-        if is_nested or results.needs_rebuilding:
-            source = (_NESTED_CALL if is_nested else _CALL).format(
+        self._leaves, self._arguments = results.leaves, outer if groups else kernels.arguments
+        if groups or results.needs_rebuilding:
+            source = (_NESTED_CALL if groups else _CALL).format(
                 pattern=pattern,
                 values=", ".join(f"v{k}" for k in range(len(items))),
                 results=results.source if results.needs_rebuilding else "r",
             )
             helpers = {"bind": partial(bind, outer), "misnested": partial(misnested, args)}
+            helpers |= {"refuse_labels": partial(refuse_labels, groups)}
             exec(source, scope := {"entry": entry, **helpers, **results.names})
             self.__call__ = scope.pop("call")
-        elif caller.is_native:
+        elif caller.is_native and not kernels.stacks.ranks:
             install(self, entry)
         else:
             self.__call__ = entry
@@ -137,4 +150,4 @@ class _Lambdified:
         return f"<symad.lambdify function{self.__signature__}>"
 
     def __reduce__(self) -> tuple:
-        return _Lambdified, self._given
+        return _Lambdified, self._given, user_attributes(self) or None

@@ -7,9 +7,11 @@ import numpy as np
 import sympy
 from sympy.logic.boolalg import Boolean
 
+from ..calling.labels import is_labelled
 from ..errors import InputValueError
 from ..reading.model import SEQUENCES, expression, flatten, require_ordered
 from ..trees import describe
+from .choices import as_piecewise
 
 
 def _is_group(item: Any) -> bool:
@@ -30,6 +32,17 @@ def listed(args: Any) -> list:
     return found
 
 
+def snapshot(item: Any) -> Any:
+    """Return a copy of nested containers, since kernels and pickles are made from them later."""
+    if isinstance(item, dict):
+        return {key: snapshot(value) for key, value in item.items()}
+    if isinstance(item, list | tuple):
+        return (list if isinstance(item, list) else tuple)(map(snapshot, item))
+    if isinstance(item, np.ndarray):
+        return item.copy()
+    return item.as_immutable() if isinstance(item, sympy.MatrixBase | sympy.NDimArray) else item
+
+
 def needs_unpacking(item: Any) -> bool:
     """Whether an argument needs unpacking: a Function takes flat lists of scalars by itself."""
     wholes = list | sympy.MatrixSymbol | sympy.IndexedBase | sympy.DeferredVector
@@ -46,6 +59,23 @@ def unpacking(group: list, items: list) -> str:
             names.append(f"v{len(items)}")
             items.append(item)
     return f"[{', '.join(names)}]"
+
+
+def nested_groups(group: list) -> list[tuple[int, list]]:
+    """Return the place of each part that needs unpacking, with the same for its own parts."""
+    return [(k, nested_groups(item)) for k, item in enumerate(group) if needs_unpacking(item)]
+
+
+def refuse_labels(groups: list[tuple[int, list]], values: Any) -> None:
+    for k, inner in groups:
+        if type(values[k]) in (list, tuple):
+            if inner and len(values[k]) > inner[-1][0]:
+                refuse_labels(inner, values[k])
+        elif is_labelled(values[k]):
+            raise InputValueError(
+                f"A {type(values[k]).__name__} would lose its labels when unpacked for nested "
+                "arguments. Pass lists that are nested as the arguments are."
+            )
 
 
 def variables_in(items: list) -> set:
@@ -98,12 +128,12 @@ class Results:
             self.leaves.append(item.as_immutable())
         elif isinstance(item, np.ndarray | sympy.NDimArray):
             shape, entries = flatten(item, "An output")
-            entries = [expression(entry, "An output") for entry in entries]
+            entries = [as_piecewise(expression(entry, "An output")) for entry in entries]
             self.leaves.append(
                 sympy.ImmutableDenseNDimArray(entries, shape) if shape else entries[0]
             )
         else:
-            self.leaves.append(item := expression(item, "An output"))
+            self.leaves.append(item := as_piecewise(expression(item, "An output")))
         if isinstance(item, sympy.matrices.sparse.SparseRepMatrix) and self._has_scipy:
             return f"{self._name(_sparse)}({value})"
         is_condition = isinstance(item, Boolean) and not isinstance(item, sympy.Expr)

@@ -11,15 +11,18 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from ..algebra.kernel_graph import KernelGraph
 from ..built import Built
+from ..calling import labels
 from ..calling.signature import bind
 from ..calling.values import numeric
 from ..composition import parts
 from ..definition import is_complex
-from ..errors import UnsupportedError
+from ..errors import InputValueError, UnsupportedError
 from ..function import Function
 from ..reading.model import is_variable, read_model
 from ..trees import postorder
+from .choices import refuse_inner_choices
 from .containers import variables_in
+from .stacks import Stacks
 
 _MATRICES = (sympy.MatrixBase, sympy.MatrixExpr)
 # What SymPy lets stand for a variable, though a Function does not: f(0), sin(x), a[i].
@@ -43,6 +46,8 @@ class Kernels:
                     f"{node.func} is an implemented_function, whose Python code cannot be "
                     "compiled. Write it as an expression, or use sympy.lambdify."
                 )
+        refuse_inner_choices(nodes, [value for _, value in steps])
+        self.stacks = Stacks(self.items, leaves, steps, nodes)
         self.columns = [
             k for k, i in enumerate(self.items) if isinstance(i, sympy.MatrixSymbol) and i.cols == 1
         ]
@@ -65,6 +70,11 @@ class Kernels:
 
     def _general(self, values: tuple) -> Any:
         values = tuple(map(_readable, self.items, values))
+        if labels.has_labels(values):
+            for item, value in zip(self.items, values, strict=True):
+                _require_plain_subscripts(item, value)
+            return labels.call(self.real.definition, lambda *plain: self._general(plain), values)
+        self.stacks.refuse(values)
         kinds = tuple(map(_kind, self.items, values))
         is_flat = bool(self.columns) and any(np.ndim(values[k]) == 1 for k in self.columns)
         if is_flat:
@@ -172,13 +182,26 @@ def _replaced(expr: sympy.Basic, rule: dict) -> sympy.Basic:
 
 def _readable(item: Any, value: Any) -> Any:
     """Return a value as a Function takes it. Any iterable can be unpacked into a list."""
+    if labels.is_labelled(value):
+        return value
     if not isinstance(item, list):
         return (
             np.reshape(value.flat(), value.shape) if isinstance(value, sympy.MatrixBase) else value
         )
-    if not isinstance(value, np.ndarray) and isinstance(value, Iterable | sympy.MatrixBase):
+    if not hasattr(value, "__array_ufunc__") and isinstance(value, Iterable | sympy.MatrixBase):
         value = list(value)
     return value[: len(item)] if isinstance(item, _Leading) else value
+
+
+def _require_plain_subscripts(item: Any, value: Any) -> None:
+    """In SymPy's code, `a[0]` of a Series is the entry labelled 0, wherever that is."""
+    if isinstance(item, sympy.IndexedBase | _Leading) and labels.is_labelled(value):
+        index = value.index if value.ndim == 1 and hasattr(value, "iloc") else np.arange(0)
+        if index.dtype.kind in "iuf" and not np.array_equal(index, np.arange(len(index))):
+            raise InputValueError(
+                "A Series with numbers for labels is subscripted, and those are not its positions. "
+                "Pass `.sort_index()` to go by label, or `.to_numpy()` to go by position."
+            )
 
 
 def _kind(item: Any, value: Any) -> bool | tuple:
