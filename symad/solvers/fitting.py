@@ -5,11 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from ..calling.labels import is_labelled
 from ..calling.values import numeric
 from ..errors import InputTypeError, InputValueError
 from ..function import Function
-from .inputs import converted, read_args, refuse_jac, scipy
+from .given import covariance, per_residual
+from .inputs import args_pairs, converted, read_inputs, refuse_jac, scipy
 from .problem import Problem
+from .relations import EQUATIONS, as_residuals
+from .start import checked_first, require_finite, require_slope
 
 
 def _rows(jacobian: np.ndarray) -> np.ndarray:
@@ -67,8 +71,12 @@ def least_squares(
     >>> symad.solvers.least_squares(residual, [1, 1], args=([0, 1, 2], [3, 6, 12])).x.round(6)
     array([3., 2.])
     """
-    args = read_args(f, args, may_batch=not sparse)
     refuse_jac(options)
+    f = as_residuals(f, "least_squares", EQUATIONS)
+    data = [(per_residual("weights"), weights)]
+    args, x0, (weights,), options = read_inputs(
+        f, args, x0, options, data=data, may_batch=not sparse
+    )
     problem = Problem.of(f, args, "vector")
     function, jacobian, x0 = problem.function, problem.jacobian(sparse), problem.pack(x0, "x0")
     if weights is not None:
@@ -82,7 +90,13 @@ def least_squares(
         rows = jacobian(x, *args) if sparse else _rows(jacobian(x, *args))
         return rows if weights is None else rows * weights[:, None]
 
-    return problem.finish(scipy().optimize.least_squares(residuals, x0, slopes, **options))
+    def check(x: np.ndarray) -> None:
+        require_finite(values := residuals(x), "the residual")
+        require_finite(rows := slopes(x), "the Jacobian", problem.unknown_at)
+        require_slope(values, rows)
+
+    fun = checked_first(residuals, check)
+    return problem.finish(scipy().optimize.least_squares(fun, x0, slopes, **options))
 
 
 def curve_fit(
@@ -105,8 +119,19 @@ def curve_fit(
     >>> best.round(6)
     array([3., 2.])
     """
-    args = read_args(f, args, first=1, may_batch=True)
     refuse_jac(options)
+    f = as_residuals(f, "curve_fit")
+    fixed = args_pairs(f, args, 1)
+    data = [(per_residual("ydata"), ydata), (f.definition.arguments[0], xdata)]
+    if is_labelled(sigma) and sigma.ndim == 2 and np.ndim(ydata) == 1:
+        sigma, scales = covariance(f, sigma, [*data, *fixed]), None
+    else:
+        scales = sigma
+    args, p0, (ydata, xdata, scales), options = read_inputs(
+        f, args, p0, options, data=[*data, (per_residual("sigma"), scales)], first=1, may_batch=True
+    )
+    if sigma is not None:
+        sigma = numeric(sigma if scales is None else scales, "sigma")
     problem = Problem.of(f, args, "vector", first=1)
     function, jacobian = problem.function, problem.jacobian(False)
     xdata, ydata = converted(f.definition.arguments[0], xdata), numeric(ydata, "ydata")
@@ -125,6 +150,10 @@ def curve_fit(
     # so that `check_finite` and `nan_policy` still work.
     is_finite = np.isfinite(xdata).all(axis=tuple(range(len(f.definition.arguments[0].shape))))
     marks = _per_residual(problem, np.where(is_finite, 0, np.nan), shape, "xdata")
+    if options.get("nan_policy") != "omit":
+        require_finite(observed, "ydata")
+        if options.get("check_finite") is not False:
+            require_finite(marks, "xdata")
 
     def chosen(rows: np.ndarray, numbers: np.ndarray) -> np.ndarray:
         return rows if len(numbers) == len(rows) else rows[numbers.astype(int)]
@@ -135,11 +164,23 @@ def curve_fit(
     def slopes(numbers: np.ndarray, *parameters: float) -> np.ndarray:
         return chosen(_rows(jacobian(xdata, parameters, *args)), numbers)
 
+    def check(numbers: np.ndarray, *parameters: float) -> None:
+        rows = np.arange(len(marks)) if len(numbers) == len(marks) else numbers
+        residuals = model(numbers, *parameters) - chosen(observed, numbers)
+        require_finite(residuals, "the residual", rows=rows)
+        jacobian = slopes(numbers, *parameters)
+        require_finite(jacobian, "the Jacobian", problem.unknown_at, rows=rows)
+        require_slope(residuals, jacobian)
+        if sigma is not None and not is_covariance:
+            with np.errstate(divide="ignore"):
+                require_finite(1 / chosen(sigma, numbers), "1/sigma", rows=rows)
+
+    fun = checked_first(model, check)
     if p0 is None:  # SciPy counts the parameters, and chooses a start within the bounds
         names = (Parameter(f"p{k}", Parameter.POSITIONAL_ONLY) for k in range(len(start) + 1))
-        vars(model)["__signature__"] = Signature(list(names))
+        vars(fun)["__signature__"] = Signature(list(names))
     numbers, p0 = marks + np.arange(observed.size), None if p0 is None else start
     fit = scipy().optimize.curve_fit(
-        model, numbers, observed, p0, sigma, absolute_sigma, jac=slopes, **options
+        fun, numbers, observed, p0, sigma, absolute_sigma, jac=slopes, **options
     )
     return problem.unpack(fit[0]), *fit[1:]

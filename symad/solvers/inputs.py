@@ -1,17 +1,19 @@
 """Check what a solver is given, and convert its data once, so that each call is native."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from ..calling.data import read_array
+from ..calling.labels import has_labels
 from ..calling.values import read_value
 from ..definition import Argument
 from ..errors import InputTypeError, InputValueError
 from ..function import Function
 from ..lowering.program import require_scipy
 from ..trees import describe
+from .given import Pairs, aligned, option, start_pairs
 
 T = TypeVar("T")
 
@@ -26,7 +28,7 @@ def scipy() -> Any:
 
 def kept(f: Function, key: tuple, make: Callable[[], T]) -> T:
     """Return what an earlier solve made from `f`, so that a second one compiles nothing."""
-    known = vars(f).setdefault("_for_solvers", {})
+    known = vars(f.copied_from or f).setdefault("_for_solvers", {})
     if key not in known:
         known[key] = make()
     return known[key]
@@ -64,9 +66,10 @@ def refuse_jac(options: dict[str, Any]) -> None:
 
 
 def require_same_order(unknowns: list, others: list, what: str) -> None:
-    if unknowns != others and set(unknowns) == set(others):
+    places = {variable: k for k, variable in enumerate(unknowns)}
+    if any(places.get(variable, k) != k for k, variable in enumerate(others)):
         raise InputValueError(
-            f"{what} has the same variables in another order: {others}, not {unknowns}. "
+            f"{what} has variables in another order: {others}, not {unknowns}. "
             "List them in one order."
         )
 
@@ -79,10 +82,44 @@ def converted(argument: Argument, value: Any) -> np.ndarray:
     return np.asarray(whole, read.dtype, order="C")
 
 
-def read_args(
-    f: Function, args: Any, *, first: int = 0, may_batch: bool = False
-) -> tuple[np.ndarray, ...]:
-    """Return values for the last arguments of `f`, whose unknowns start at number `first`."""
+class Inputs(NamedTuple):
+    args: tuple[np.ndarray, ...]
+    start: Any
+    data: list[Any]
+    options: dict[str, Any]
+
+
+def read_inputs(
+    f: Function,
+    args: Any,
+    start: Any = None,
+    options: dict[str, Any] | None = None,
+    *,
+    data: Pairs = (),
+    first: int = 0,
+    may_batch: bool = False,
+) -> Inputs:
+    """Read all that may have labels or units. The unknowns of `f` start at argument `first`.
+
+    `args` are values for its last arguments, and `data` are whatever else has their batch axes.
+    """
+    pairs = args_pairs(f, args, first)
+    unknowns = f.definition.arguments[first : len(f.definition.arguments) - len(pairs)]
+    starts = start_pairs(unknowns, start, "the start") if has_labels(start) else []
+    values = aligned(f, [*starts, *data, *pairs])
+    start, values = values[: len(starts)] if starts else start, values[len(starts) :]
+    given = [argument for argument, _ in pairs]
+    arrays = tuple(map(converted, given, values[len(data) :]))
+    for argument, array in zip(given, arrays, strict=True):
+        if array.ndim > len(argument.shape) and not may_batch:
+            raise InputValueError(
+                f"In `args`, {argument.name} needs shape {argument.shape}, not {array.shape}. "
+                "Solve for one value at a time, or sum over data with IndexedBase and Sum."
+            )
+    return Inputs(arrays, start, values[: len(data)], option(f, unknowns, options or {}, ""))
+
+
+def args_pairs(f: Function, args: Any, first: int) -> Pairs:
     require_function(f)
     # As in SciPy, anything but a tuple is one value.
     values: Sequence[Any] = args if isinstance(args, tuple) else () if args is None else (args,)
@@ -93,12 +130,4 @@ def read_args(
             f"{len(arguments)} arguments. Their order is {'the independent variable, ' * first}"
             "the unknowns, then those in `args`."
         )
-    given = arguments[len(arguments) - len(values) :]
-    arrays = tuple(map(converted, given, values))
-    for argument, array in zip(given, arrays, strict=True):
-        if array.ndim > len(argument.shape) and not may_batch:
-            raise InputValueError(
-                f"In `args`, {argument.name} needs shape {argument.shape}, not {array.shape}. "
-                "Solve for one value at a time, or sum over data with IndexedBase and Sum."
-            )
-    return arrays
+    return list(zip(arguments[len(arguments) - len(values) :], values, strict=True))

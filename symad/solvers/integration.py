@@ -2,23 +2,29 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
+import sympy
 
+from ..calling.units import without_units
+from ..calling.values import numeric
 from ..codegen import foreign
 from ..errors import InputValueError, UnsupportedError
 from ..function import Function
+from .given import option
 from .inputs import (
     kept,
-    read_args,
+    read_inputs,
     refuse_jac,
-    require_function,
     require_real_scalar,
     require_same_order,
     scipy,
 )
 from .problem import Problem
+from .relations import EQUATIONS, as_residuals, conditions
+from .start import require_finite
 
 
 def solve_ivp(
@@ -43,20 +49,30 @@ def solve_ivp(
     array([-0.416, -1.819])
     """
     integrate = scipy().integrate
-    args = read_args(f, tuple(args) if isinstance(args, list) else args, first=1)
     refuse_jac(options)
+    f, given = as_residuals(f, "solve_ivp"), tuple(args) if isinstance(args, list) else args
+    args, y0, _, options = read_inputs(f, given, y0, {**options, "t_span": t_span}, first=1)
+    t_span = options.pop("t_span")
     problem = Problem.of(f, args, "vector", first=1, is_real=False)
     y0 = problem.pack(y0, "y0")
     _require_rates(problem.function, y0)
+    if (t_span := numeric(t_span, "t_span")).shape != (2,):
+        raise InputValueError("t_span is the first and the last time. Give others as `t_eval`.")
+    t0 = float(t_span[0])
+    require_finite(problem.function(t0, y0, *args), "the rate")
     solver = getattr(integrate, method, None) if isinstance(method, str) else method
     lineage = getattr(solver, "__mro__", ())
     if integrate.Radau in lineage or integrate.BDF in lineage:
         options["jac"] = problem.jacobian(sparse)
     elif integrate.LSODA in lineage and options.get("lband") is options.get("uband") is None:
         options["jac"] = problem.jacobian(False)
+    if "jac" in options:
+        # LSODA starts without its Jacobian, and has moved on by the time that it needs one.
+        slopes, is_later = options["jac"](t0, y0, *args), integrate.LSODA in lineage
+        require_finite(slopes, "the Jacobian", problem.unknown_at, may_be_infinite=is_later)
     if events := options.get("events"):
         options["events"] = [
-            _event(e, args, problem) for e in ([events] if callable(events) else events)
+            _event(e, args, problem, (t0, y0)) for e in ([events] if callable(events) else events)
         ]
     # With `args=None`, SciPy puts no wrapper of its own around the native call.
     return integrate.solve_ivp(problem.function, t_span, y0, method, args=args or None, **options)
@@ -79,14 +95,17 @@ def _require_rates(f: Function, y0: np.ndarray) -> None:
         )
 
 
-def _event(event: Callable, args: tuple, rates: Problem) -> Callable:
+def _event(event: Callable, args: tuple, rates: Problem, start: tuple) -> Callable:
     if not isinstance(event, Function):
         return event
-    read_args(event, args, first=1)
-    require_real_scalar(event, "An event")
-    problem = Problem.of(event, args, "scalar", first=1, is_real=False)
+    residual = as_residuals(event, "An event", EQUATIONS)
+    read_inputs(residual, args, first=1)
+    require_real_scalar(residual, "An event")
+    problem = Problem.of(residual, args, "scalar", first=1, is_real=False)
     require_same_order(rates.variables, problem.variables, "An event")
-    gathered = problem.function
+    require_finite(problem.function(*start, *args), "an event", may_be_infinite=True)
+    # The problem is shared with the event's copies, whose traits may differ.
+    gathered = partial(problem.function)
     for trait in ("terminal", "direction"):
         setattr(gathered, trait, getattr(event, trait, 0))
     return gathered
@@ -103,7 +122,7 @@ def LowLevelCallable(f: Function) -> Any:
     >>> round(scipy.integrate.dblquad(integrand, 0, 2, 0, 3)[0], 12)
     9.0
     """
-    require_function(f)
+    _refuse_equation(f)
     require_real_scalar(f, "A LowLevelCallable")
     if f.caller.data_ports:
         raise UnsupportedError(
@@ -114,9 +133,15 @@ def LowLevelCallable(f: Function) -> Any:
     return kept(f, ("integrand",), lambda: wrap(foreign.integrand(f.caller.variant(())[0])))
 
 
-def _integrand(f: Function, args: Any, axes: int) -> tuple[Any, tuple]:
-    """Return what SciPy should call, and its `args`."""
-    args = read_args(f, args)
+def _refuse_equation(f: Function) -> None:
+    """An inequality is 1 in its region and 0 outside it, but an equation has no region."""
+    if any(isinstance(condition.tree, sympy.Eq) for condition in conditions(f)):
+        as_residuals(f, "An integral")
+
+
+def _integrand(f: Function, args: tuple, axes: int) -> tuple[Any, tuple]:
+    """Return what SciPy should call, and the `args` that it should pass."""
+    _refuse_equation(f)
     if math.prod(f.results[0].shape) != 1:
         raise InputValueError(
             f"An integrand is a scalar, and this Function's result has shape {f.results[0].shape}. "
@@ -146,6 +171,8 @@ def quad(f: Function, a: float, b: float, args: Any = (), **options: Any) -> tup
     >>> round(symad.solvers.quad(f, 0, float("inf"), args=(4,))[0], 12)
     0.25
     """
+    args, _, _, options = read_inputs(f, args, None, {**options, "a": a, "b": b})
+    a, b = options.pop("a"), options.pop("b")
     integrand, args = _integrand(f, args, 1)
     options["complex_func"] = f.results[0].is_complex
     if options["complex_func"] and b < a:  # SciPy loses the sign here
@@ -162,6 +189,19 @@ def nquad(f: Function, ranges: Any, args: Any = (), **options: Any) -> tuple:
     >>> round(symad.solvers.nquad(symad.Function([x, y], x * y**2), [(0, 2), (0, 3)])[0], 12)
     18.0
     """
-    integrand, args = _integrand(f, args, len(ranges))
+    args, _, _, options = read_inputs(f, args, None, options)
+    integrand, flat = _integrand(f, args, len(ranges))
     require_real_scalar(f, "nquad")
-    return scipy().integrate.nquad(integrand, ranges, args, **options)
+    values = tuple(array if array.ndim else array.item() for array in args)
+
+    def with_args(item: Any) -> Any:
+        """SciPy would give a callable the flat numbers that the C function takes."""
+        if not callable(item):
+            return option(f, (), item, "A range")
+        return lambda *outer: without_units(
+            item(*outer[: len(outer) - len(flat)], *values), "A range"
+        )
+
+    if not isinstance(options.get("opts"), dict | None):
+        options["opts"] = list(map(with_args, options["opts"]))
+    return scipy().integrate.nquad(integrand, list(map(with_args, ranges)), flat, **options)

@@ -82,6 +82,12 @@ class Problem:
         model = Model((*before, vector, *after), (), (output,), False)
         return Function.from_built(model, Built.from_model(KernelGraph(), model))
 
+    def unknown_at(self, place: int) -> str:
+        """Return the name of the unknown at a place in SciPy's vector."""
+        if not self.variables:
+            return f"{self.unknowns[0].name}[{place}]"
+        return str(self.variables[np.searchsorted(np.cumsum(1 + self.is_pair), place, "right")])
+
     @property
     def wrt(self) -> Any:
         return self.function.args[self._first]
