@@ -7,6 +7,7 @@ import mpmath
 import numpy as np
 import pytest
 import sympy as sp
+from function_references import CASES
 from sympy.codegen import cfunctions, numpy_nodes, scipy_nodes
 from sympy.logic import boolalg
 
@@ -32,10 +33,12 @@ REAL_ONLY = {
     "frac",
 }
 NOT_HOLOMORPHIC = {"re", "im", "conjugate", "arg", "Abs", "sign"}
+# The tests of these run `check` on values that mpmath has confirmed.
+ELSEWHERE = {type(case.expr).__name__ for case in CASES}
 SMOOTH = [
     name
     for name in FUNCTIONS
-    if name not in STEPS and not issubclass(CLASSES[name], boolalg.Boolean)
+    if name not in STEPS | ELSEWHERE and not issubclass(CLASSES[name], boolalg.Boolean)
 ]
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import sympy as sp
 from function_loops import Kernels
+from function_references import jn, yn
 from measure_ulp import CASES
 
 from symad.codegen.functions import FUNCTIONS
@@ -15,10 +16,11 @@ from symad.codegen.functions import FUNCTIONS
 INF, NAN = math.inf, math.nan
 X = [-7.3, -0.6, 1e-3, 0.4, 2.5, 31.0]
 POSITIVE = [1e-3, 0.4, 2.5, 31.0]
+FAR = [1e9 + 0.3, 1e16, 1e200]
 ORDERS = [-1.5, 0, 1, 2.25]
 DEGREES = [0, 1, 2, 7]
 UNIT = [-1.4, -0.83, 0.3, 0.95]
-PARAMETERS = [-40.0, -0.5, 0.0, 1e-9, 0.3, 0.99]
+PARAMETERS = [-1e8, -40.0, -4.1, -3.9, -0.5, 0.0, 1e-9, 0.3, 0.69, 0.71, 0.99, 1 - 1e-14]
 
 
 def grid(*axes):
@@ -62,14 +64,19 @@ REAL = {
     "erfi": (mp.erfi, grid(X[:-1])),
     "erfinv": (mp.erfinv, grid([-0.999, 1e-9, 0.4])),
     "erfcinv": (lambda x: mp.erfinv(1 - x), grid([1e-9, 0.4, 1.7])),
-    "besselj": (mp.besselj, grid(ORDERS, X)),
-    "bessely": (mp.bessely, grid(ORDERS, X)),
-    "besseli": (mp.besseli, grid(ORDERS, X)),
-    "besselk": (mp.besselk, grid(ORDERS, X[:-1])),
-    "airyai": (mp.airyai, grid(X)),
-    "airybi": (mp.airybi, grid(X)),
-    "airyaiprime": (lambda x: mp.airyai(x, 1), grid(X)),
-    "airybiprime": (lambda x: mp.airybi(x, 1), grid(X)),
+    "besselj": (mp.besselj, [*grid(ORDERS, [*X, *FAR]), (1, 1e-300), (60, 2e9), (3, -1e20)]),
+    "bessely": (mp.bessely, [*grid(ORDERS, [*X, *FAR]), (-1.5, 1e-100), (-2.5, 0.4)]),
+    "besseli": (mp.besseli, [*grid(ORDERS, [*X, 712]), (1, 1e-300), (-1, -1e-300)]),
+    "besselk": (mp.besselk, grid(ORDERS, [*X[:-1], 700])),
+    "jn": (lambda n, x: +jn(n, x).real, grid([-3, 0, 1, 4], X) + grid([2.25], POSITIVE)),
+    "yn": (lambda n, x: +yn(n, x).real, grid([-3, 0, 1, 4], X) + grid([2.25], POSITIVE)),
+    "airyai": (mp.airyai, grid([*X, 103.5])),
+    "airybi": (mp.airybi, grid([*X, 103.5])),
+    "airyaiprime": (lambda x: mp.airyai(x, 1), grid([*X, 103.5])),
+    "airybiprime": (lambda x: mp.airybi(x, 1), grid([*X, 103.5])),
+    "fresnels": (mp.fresnels, grid([*X, 999.9, 1000.1, -1e8 - 0.3])),
+    "fresnelc": (mp.fresnelc, grid([*X, 999.9, 1000.1, -1e8 - 0.3])),
+    "quarter_turns": (lambda x: mp.fmod(x * x, 4), grid([*X, 2**26 + 0.5])),
     "elliptic_k": (mp.ellipk, grid([*PARAMETERS, 1.5])),
     "elliptic_e": (mp.ellipe, grid([*PARAMETERS, 1.5])),
     "elliptic_k_slope": (elliptic_slope(mp.ellipk), grid([0, 1, 2, 6], [*PARAMETERS, 1.5])),
@@ -81,13 +88,15 @@ REAL = {
     "Chi": (mp.chi, grid(X)),
     "lowergamma": (
         lambda a, x: x**a / a * mp.hyp1f1(a, a + 1, -x),
-        [*grid([-2.5, 0.1, 3, 150.5, 200], POSITIVE), (3, 1e4), (1e4, 1), (2, 0), (-0.5, 900)],
+        [*grid([-2.5, 0.1, 3, 150.5, 200], POSITIVE), (3, 1e4), (1e4, 1), (2, 0), (-0.5, 900)]
+        + grid([1, 4, 2.5], [-31, -0.6, -1e-9]),
     ),
     "uppergamma": (
         mp.gammainc,
         [
             *grid([-30.5, -2, -1 + 1e-9, 0, 0.1, 3, 150.5], [*POSITIVE, 0.99, 1]),
             *[(200, 2000), (100, 1100), (3, 1e4), (200, 3), (2.5, 0)],
+            *grid([1, 4, 2.5, -1], [-31, -0.6, -1e-9]),
         ],
     ),
     "expint": (mp.expint, grid([-3, -0.5, 0, 0.5, 1, 2.5, 6, 200.5], [*POSITIVE, 1, 600])),

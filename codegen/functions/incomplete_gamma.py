@@ -5,7 +5,7 @@ SciPy's regularised functions serve wherever neither they nor gamma(a) leave the
 
 import math
 
-from ..ir import DOUBLE, INT, Value, at_least, fma, select
+from ..ir import DOUBLE, INT, Value, at_least, at_most, fma, select
 from .arithmetic import is_integer
 from .exponential import LIMIT, exp, expm1
 from .gamma import gamma
@@ -59,11 +59,21 @@ def _is_in_range(regularised: Value, complete: Value) -> Value:
 
 
 @outlined
+def _lower_of_negative(a: Value, x: Value) -> Value:
+    """Return lowergamma(a, x) for x < 0, where it is real only if `a` is a positive integer."""
+    is_real = (x < 0.0) & (a > 0.0) & (a < math.inf) & is_integer(a)
+    a = select(is_real, a, 1.0)
+    kummer = scipy("hyp1f1", a, a + 1.0, select(is_real, at_most(-x, LIMIT), 0.0))
+    return select(is_real, power(x, a) / a * kummer, math.nan)
+
+
+@outlined
 def uppergamma(a: Value, x: Value) -> Value:
     regularised, complete = scipy("gammaincc", a, x), gamma(a)
     far = ~_is_in_range(regularised, complete) & (x >= 1.0) & (x > a)
     result = except_where(far, regularised * complete, lambda: _weighted(_fraction(a, x), a, x))
     result = except_where((a <= 0.0) & (x < 1.0), result, lambda: _scaled_upper(a, x) * power(x, a))
+    result = except_where(x < 0.0, result, lambda: complete - _lower_of_negative(a, x))
     return select(x.eq(math.inf) & (abs(a) < math.inf), 0.0, result)
 
 
@@ -78,12 +88,13 @@ def lowergamma(a: Value, x: Value) -> Value:
     near = ~_is_in_range(regularised, complete) & (x > 0.0) & (x < abs(a))
     result = except_where(a < 0.0, regularised * complete, lambda: complete - uppergamma(a, x))
     result = except_where(near, result, series)
+    result = except_where(x < 0.0, result, _lower_of_negative, a, x)
     return select(x.eq(0.0) & (a > 0.0), 0.0, result)
 
 
 @outlined
 def expint(n: Value, x: Value) -> Value:
-    in_scipy = is_integer(n) & (n >= 0.0) & (n < 2.0**31)
+    in_scipy = is_integer(n) & (n >= 0.0) & (n < 2.0**31) & (x >= 0.0)
     result = scipy("expn", select(in_scipy, n, 0.0).cast("fptosi", INT), x)
 
     def of_other_order() -> Value:

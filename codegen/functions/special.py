@@ -4,8 +4,7 @@ import math
 from collections.abc import Callable
 
 from ..ir import Value, select
-from .library import lanewise, scipy, scipy_results
-from .outlining import outlined
+from .library import lanewise, scipy_results
 
 
 def result_of(name: str, parameters: str, index: int) -> Callable[..., Value]:
@@ -28,20 +27,3 @@ def cosine_integral(name: str, x: Value) -> Value:
 def exponential_integral_im(x: Value, y: Value) -> Value:
     # SymPy's Ei is real on its cut, and only some versions of SciPy agree.
     return select(y.eq(0.0), 0.0, complex_part("expi", "z", 1)(x, y))
-
-
-def _hypergeometric_slope(a: float, k: Value, m: Value) -> Value:
-    """Return the k-th derivative of pi/2 * hyp2f1(a, 1/2; 1; m)."""
-    first, second, third = (scipy("poch", k.builder.value(x), k) for x in (a, 0.5, 1.0))
-    series = scipy("hyp2f1", k + a, k + 0.5, k + 1.0, m)
-    return select(m > 1.0, math.nan, first * second / third * (math.pi / 2) * series)
-
-
-@outlined
-def elliptic_k_slope(k: Value, m: Value) -> Value:
-    return _hypergeometric_slope(0.5, k, m)
-
-
-@outlined
-def elliptic_e_slope(k: Value, m: Value) -> Value:
-    return _hypergeometric_slope(-0.5, k, m)

@@ -2,17 +2,20 @@
 
 import math
 
-from ..ir import Value, fma, select
+from ..ir import DOUBLE, INT, Value, at_most, fma, select
 from .arithmetic import polynomial
+from .library import lanewise
 from .outlining import except_where, outlined
 from .trigonometric import cos, sin, sinc
 
-# The highest order that may be given at run time. A constant order may be any.
+# Up to this order there is straight-line code. Beyond, it would lose too many digits.
 _MAX_ORDER = 16
+# The terms of the continued fraction beyond the order, which are enough up to order 1000.
+_DEPTH = 100
 
 
 def spherical(k: Value, x: Value) -> Value:
-    if k.constant is None:
+    if k.constant is None or k.constant > _MAX_ORDER:
         return _of_any_order(k, x)
     order = int(k.constant)
     return _of_order(order, x, sin(x), cos(x)) if order else sinc(x)
@@ -29,7 +32,26 @@ def _of_any_order(k: Value, x: Value) -> Value:
         return result
 
     result = except_where(k > 3.0, among(range(1, 4)), among, range(4, _MAX_ORDER + 1))
+    result = except_where(k > _MAX_ORDER, result, _of_high_order, k, x, sine, cosine)
     return except_where(k.eq(0.0), result, sinc, x)
+
+
+@lanewise
+def _of_high_order(k: Value, x: Value, sine: Value, cosine: Value) -> Value:
+    """Recur upwards while that is stable, up to the order abs(x), and go on by ratios."""
+    builder, square = x.builder, x * x
+    order = select(k > 0.0, at_most(k, 1000.0), 0.0)  # by then every value has underflowed
+    last, turn = (n.cast("fptosi", INT) for n in (order, select(abs(x) < order, abs(x), order)))
+    with builder.loop(0, turn, carried=[cosine, select(x.eq(0.0), 1.0, sine / x)]) as rising:
+        previous, current = rising.carried
+        n = rising.index.cast("sitofp", DOUBLE)
+        rising.carried = [current, (current * (n * 2.0 + 1.0) - previous) / square]
+    with builder.loop(turn, last + _DEPTH, carried=[builder.value(0.0), rising.carried[1]]) as rest:
+        ratio, value = rest.carried
+        n = (last + _DEPTH + turn - rest.index).cast("sitofp", DOUBLE)
+        ratio = 1.0 / (n * 2.0 + 1.0 - square * ratio)
+        rest.carried = [ratio, select(n > order, value, value * ratio)]
+    return select(abs(x).eq(math.inf), 0.0, rest.carried[1])
 
 
 def _of_order(order: int, x: Value, sine: Value, cosine: Value) -> Value:

@@ -5,8 +5,11 @@ from functools import partial
 
 from ..ir import Value
 from . import (
+    bessel,
+    elliptic,
     error_function,
     exponential,
+    fresnel,
     gamma,
     hyperbolic,
     incomplete_gamma,
@@ -106,18 +109,23 @@ FUNCTIONS = {
     "erfi": _with_scipy(1, partial(scipy, "erfi"), 20),
     "erfinv": _with_scipy(1, partial(scipy, "erfinv"), 20),
     "erfcinv": _with_scipy(1, partial(scipy, "erfcinv"), 20),
-    "besselj": _with_scipy(2, partial(scipy, "jv"), 300),
-    "bessely": _with_scipy(2, partial(scipy, "yv"), 500),
-    "besseli": _with_scipy(2, partial(scipy, "iv"), 200),
-    "besselk": _with_scipy(2, partial(scipy, "kv"), 200),
-    "airyai": _with_scipy(1, special.result_of("airy", "dDDDD", 0), 100),
-    "airyaiprime": _with_scipy(1, special.result_of("airy", "dDDDD", 1), 100),
-    "airybi": _with_scipy(1, special.result_of("airy", "dDDDD", 2), 100),
-    "airybiprime": _with_scipy(1, special.result_of("airy", "dDDDD", 3), 100),
+    "besselj": _with_scipy(2, bessel.besselj, 300),
+    "bessely": _with_scipy(2, bessel.bessely, 500),
+    "besseli": _with_scipy(2, bessel.besseli, 200),
+    "besselk": _with_scipy(2, bessel.besselk, 200),
+    "jn": _with_scipy(2, bessel.jn, 300),
+    "yn": _with_scipy(2, bessel.yn, 500),
+    "airyai": _with_scipy(1, partial(bessel.airy, 0), 100),
+    "airyaiprime": _with_scipy(1, partial(bessel.airy, 1), 100),
+    "airybi": _with_scipy(1, partial(bessel.airy, 2), 100),
+    "airybiprime": _with_scipy(1, partial(bessel.airy, 3), 100),
+    "fresnels": _with_scipy(1, partial(fresnel.fresnel, 0), 40),
+    "fresnelc": _with_scipy(1, partial(fresnel.fresnel, 1), 40),
+    "quarter_turns": _called(1, fresnel.quarter_turns, 30),
     "elliptic_k": _with_scipy(1, partial(scipy, "ellipk"), 15),
     "elliptic_e": _with_scipy(1, partial(scipy, "ellipe"), 15),
-    "elliptic_k_slope": _with_scipy(2, special.elliptic_k_slope, 300),
-    "elliptic_e_slope": _with_scipy(2, special.elliptic_e_slope, 300),
+    "elliptic_k_slope": _with_scipy(2, elliptic.elliptic_k_slope, 300),
+    "elliptic_e_slope": _with_scipy(2, elliptic.elliptic_e_slope, 300),
     "Ei": _with_scipy(1, partial(scipy, "expi"), 100),
     "Si": _with_scipy(1, special.result_of("sici", "dDD", 0), 20),
     "Ci": _with_scipy(1, partial(special.cosine_integral, "sici"), 20),
@@ -146,16 +154,19 @@ _COMPLEX = {
     "airyaiprime": ("airy", "zZZZZ", 2),
     "airybi": ("airy", "zZZZZ", 4),
     "airybiprime": ("airy", "zZZZZ", 6),
-    "besselj": ("jv", "dz", 0),
-    "bessely": ("yv", "dz", 0),
-    "besseli": ("iv", "dz", 0),
-    "besselk": ("kv", "dz", 0),
+    "fresnels": ("fresnel", "zZZ", 0),
+    "fresnelc": ("fresnel", "zZZ", 2),
 }
 FUNCTIONS |= {
-    f"{name}_{part}": _with_scipy(
-        2 + parameters.count("d"), special.complex_part(source, parameters, first + offset), 300
-    )
+    f"{name}_{part}": _with_scipy(2, special.complex_part(source, parameters, first + offset), 300)
     for name, (source, parameters, first) in _COMPLEX.items()
+    for offset, part in enumerate(["re", "im"])
+}
+FUNCTIONS |= {
+    f"bessel{kind}_{part}": _with_scipy(
+        3, bessel.bessel_part(f"{kind}v", FUNCTIONS[f"bessel{kind}"].emit, offset), 300
+    )
+    for kind in "jyik"
     for offset, part in enumerate(["re", "im"])
 }
 FUNCTIONS["Ei_im"] = _with_scipy(2, special.exponential_integral_im, 300)

@@ -49,7 +49,7 @@ def _power_log_partials(result: Term, k: Term, x: Term, e: Term, y: Term) -> tup
 
 power = define("pow", sp.Pow, _power_partials, [(1.7, 0.3), (1e-30, 2.5), (3.0, 0.0)], **CUT)
 # x**e * log(x)**k, given y = x**e. It is 0 where x and y are.
-power_log = define("power_log", None, _power_log_partials, [],
+power_log = define("power_log", None, _power_log_partials, [(1, 1.7, 0.3), (3, 1e-30, 2.5)],
                    plain=lambda k, x, e, y: where(~(x.equals(0) & y.equals(0)), y * log(x) ** k))
 cbrt = define("cbrt", c99.Cbrt, lambda y, x: (y**-2 / 3,), [-8.0, 0.3], **ODD, **REAL)
 
@@ -63,10 +63,11 @@ def _unsigned_sides(a: Term, b: Term) -> Term | None:
 hypot = define("hypot", c99.hypot, lambda y, a, b: (divide(a, y), divide(b, y)),
                [(3.0, -4.0), (3e100, 4e100)], **REAL, shortcut=_unsigned_sides)
 # One rounding, and no reciprocal to overflow.
-divide = define("divide", None, lambda y, a, b: (1 / b, -y / b), [], plain=lambda a, b: a / b)
+divide = define("divide", None, lambda y, a, b: (1 / b, -y / b), [(3.0, -4.0), (3e-100, 4e-100)],
+                plain=lambda a, b: a / b)
 # k*a/d, given d = c*a + b and numbers k and c. Its slope by a is not a difference.
 share = define("share", None, lambda y, k, c, a, b, d: (
-    0, 0, k * share(1, 1, b, c * a, d) / d, -y / d, 0), [])
+    0, 0, k * share(1, 1, b, c * a, d) / d, -y / d, 0), [(2, 3, 0.7, -0.4), (1, 1, 1e20, 1.5)])
 
 # Exponentials and logarithms
 
@@ -123,8 +124,9 @@ def _portion_partials(y: Term, k: Term, *x: Term) -> tuple:
 
 
 # log(exp(a) + exp(b) + ...), and the share of term number k in that sum.
-log_sum = define("log_sum", None, lambda y, *x: [portion(k, *x) for k in range(len(x))], [])
-portion = define("portion", None, _portion_partials, [])
+log_sum = define("log_sum", None, lambda y, *x: [portion(k, *x) for k in range(len(x))],
+                 [(0.3, -1.2), (800.0, 799.0, 760.0)])
+portion = define("portion", None, _portion_partials, [(0, 0.3, -1.2), (1, 760.0, 800.0, 750.0)])
 bose = define("bose", None, lambda y, x: (y * bose(-x),), [-40.0, 1e-9, 800.0],
               plain=lambda x: 1 / (exp(x) - 1))
 logcosh = define("logcosh", None, lambda y, x: (tanh(x),), [1e-5, 800.0],
@@ -170,10 +172,12 @@ csc = define("csc", sp.csc, lambda y, x: (-y * cot(x),), [0.4, 2.5], **ODD)
 sinc = define("sinc", sp.sinc, _sinc_partials, [1e-9, 0.4, 30.0], **EVEN,
               shortcut=lambda x: _of_root(0, x))
 # j_k(x)/x**k, with j the spherical Bessel function: sinc for k = 0.
-spherical = define("spherical", None, lambda y, k, x: (0, -x * spherical(k + 1, x)), [],
+spherical = define("spherical", None, lambda y, k, x: (0, -x * spherical(k + 1, x)),
+                   [(1, 1e-9), (2, -3.1), (1, 30.0), (16, 9.0), (30, 25.0), (20, -70.0)],
                    plain=_spherical_plain, **EVEN)
 # spherical(k, r) as a function of u = r**2, and cos(r) for k = -1.
-radial = define("radial", None, lambda y, k, u, r: (0, -radial(k + 1, u, r) / 2, 0), [], **EVEN)
+radial = define("radial", None, lambda y, k, u, r: (0, -radial(k + 1, u, r) / 2, 0),
+                [(-1, 1e-20), (0, 0.7), (2, 900.0)], **EVEN)
 
 # Their inverses
 
@@ -299,11 +303,12 @@ frac = define("frac", sp.frac, lambda y, x: (1,), [-2.25], **REAL)
 mod = define("mod", sp.Mod, lambda y, a, b: (1, -quotient(a, b)), [(-7.0, 3.0), (1.1, -0.3)],
              **REAL)
 # The number of times that Mod took b from a. The rounded a/b can be one more: 1/0.1 is 10.
-quotient = define("quotient", None, lambda y, a, b: (0, 0), [], plain=lambda a, b: floor(a / b))
+quotient = define("quotient", None, lambda y, a, b: (0, 0), [(-7.0, 3.0), (1.1, -0.3)],
+                  plain=lambda a, b: floor(a / b))
 # How far the greatest operand lies beyond a safe exponent, and an estimate of log(Abs(x)) for it.
 # Exponentials are shifted by that, and the shift cancels, so derivatives treat it as a constant.
-excess = define("excess", None, lambda y, *x: (), [])
-rough_log = define("rough_log", None, lambda y, x: (), [])
+excess = define("excess", None, lambda y, *x: (), [(3.0, -500.0), (800.5, 2.0), (-900.5, -750.5)])
+rough_log = define("rough_log", None, lambda y, x: (), [-3.0, 1e-200, 1e300])
 
 # Parts of a complex number
 
@@ -325,7 +330,7 @@ imaginary = define("im", sp.im, lambda y, z: (-z.like(sp.I),), [0.3], **ODD, is_
 argument = define("arg", sp.arg, lambda y, z: (-z.like(sp.I) / z if z.is_complex else 0,), [-2.0],
                   is_real=True)
 # A real value that goes on as a complex one, so that its root or logarithm is not NaN.
-define("complex", None, lambda y, x: (1,), [])
+define("complex", None, lambda y, x: (1,), [-2.0, 0.3])
 # Abs(z)**2, which is smooth at zero.
 norm = define("norm", lambda z: sp.Abs(z, evaluate=False) ** 2, lambda y, z: (2 * conjugate(z),),
-              [], **EVEN, is_real=True)
+              [0.0, -2.0], **EVEN, is_real=True)

@@ -5,19 +5,28 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import sympy
+from sympy.integrals.transforms import IntegralTransform
 
 from ..errors import UnsupportedError
 from .frames import Tree
 from .table import FUNCTIONS
 
 _PREFIX = "_eval_rewrite_as_"
+_CONSTANT_DIGITS = 100
 
 
 def rewritten(node: sympy.Basic, tree: Tree, is_known: Callable[[Any], bool]) -> sympy.Basic:
     if id(node) not in tree.rewritten:
         # SymPy sees stand-ins for the operands, which may be too large for it to walk.
-        stand_ins = [_stand_in(arg, tree) for arg in node.args]
+        symbols = [arg for arg in node.args if arg.is_Symbol]
+        # A class may differentiate one operand by another, which a stand-in would hide.
+        stand_ins = [
+            arg if any(tree.uses(arg, x) for x in symbols) else _stand_in(arg, tree)
+            for arg in node.args
+        ]
         form = _known_form(node.func(*stand_ins) if node.args else node, is_known, frozenset())
+        if form is None and getattr(node, "is_number", False):
+            form = _value(node)
         if form is None:
             raise UnsupportedError(
                 f"dual numbers cannot evaluate `{type(node).__name__}` with {len(node.args)} "
@@ -26,6 +35,14 @@ def rewritten(node: sympy.Basic, tree: Tree, is_known: Callable[[Any], bool]) ->
             )
         tree.rewritten[id(node)] = node, form
     return tree.rewritten[id(node)][1]
+
+
+def _value(constant: Any) -> Any:
+    """Return a constant such as zeta(3) as a number, or None."""
+    if not (isinstance(constant, sympy.Function) or constant.is_finite):
+        return None
+    value = constant.evalf(_CONSTANT_DIGITS)
+    return value if all(part.is_Number for part in value.as_real_imag()) else None
 
 
 def _stand_in(arg: Any, tree: Tree) -> Any:
@@ -67,14 +84,28 @@ def _forms(node: Any) -> Iterator[Any]:
         if all(length.is_Integer for length in map(sympy.sympify, node.shape)):
             yield sympy.ImmutableMatrix(node.as_explicit())
         return
-    own = [name.removeprefix(_PREFIX) for name in dir(node) if name.startswith(_PREFIX)]
-    targets = [getattr(sympy, name, name) for name in dict.fromkeys([*own, *_TARGETS])]
-    attempts = [node.doit, lambda: node.expand(func=True)]
-    for attempt in attempts + [functools.partial(node.rewrite, target) for target in targets]:
+    for attempt in _attempts(node):
         try:
             yield sympy.sympify(attempt(), strict=True)
         except (TypeError, ValueError, AttributeError, NotImplementedError):
             continue  # this way does not apply to these operands
+
+
+def _attempts(node: Any) -> Iterator[Callable[[], Any]]:
+    """SymPy's rewritings of its functions often hold on part of the domain, so none is tried."""
+    kinds = type(node).__mro__
+    sympys = [kind for kind in kinds if (kind.__module__ or "").startswith("sympy.")]
+    if not isinstance(node, IntegralTransform):
+        yield node.doit
+    trusted = [k for k in kinds if k not in sympys or not isinstance(node, sympy.Function)]
+    members = [name for kind in trusted for name in vars(kind)]
+    if "_eval_expand_func" in members:
+        yield lambda: node.expand(func=True)
+    own = [name.removeprefix(_PREFIX) for name in members if name.startswith(_PREFIX)]
+    for name in dict.fromkeys(own + _TARGETS * ("_eval_rewrite" in members)):
+        yield functools.partial(node.rewrite, getattr(sympy, name, name))
+    if sympys[0] is not kinds[0] and sympys[0].__name__ in FUNCTIONS:
+        yield functools.partial(sympys[0], *node.args)
 
 
 _TARGETS = ["Piecewise", "sqrt", "Add", "Mul", *filter(vars(sympy).__contains__, FUNCTIONS)]

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .elementary import cos, cosh, exp, pi, power, sin, sinh, sqrt
+from .elementary import cos, cosh, exp, log, pi, power, sin, sinh, sqrt
 from .number import Dual, constant, divide, primal
 from .plain import Number, function
-from .rules import Formula, rule, whole
+from .rules import Formula, no_derivative, rule, whole
 
 
 def _shared(name: str) -> Formula:
@@ -46,6 +46,19 @@ erfcinv = rule(
     function(_erfcinv, scipy="erfcinv", real_only="erfcinv"), lambda y, x: divide(-1, _bell(-y * y))
 )
 
+
+def erf2(a: Number, b: Number) -> Number:
+    if primal(a).real < -1:
+        return -erf2(-a, -b)
+    return erfc(a) - erfc(b) if primal(a).real > 1 else erf(b) - erf(a)
+
+
+powm1 = rule(
+    function("powm1"),
+    lambda y, x, p: None if not isinstance(p, Dual) and p == 0 else p * power(x, p - 1),
+    lambda y, x, p: None if x == 0 and primal(p).real > 0 else power(x, p) * log(x),
+)
+
 polygamma: Formula = rule(
     function(lambda mp, n, x: mp.psi(n, x) if mp.isnpint(-n) else mp.nan, scipy="polygamma"),
     "the order of polygamma",
@@ -76,9 +89,14 @@ def binomial(n: Number, k: Number) -> Number:
     return _binomial(n, k)
 
 
+def _lowergamma(mp: Any, s: Number, x: Number) -> Number:
+    # mpmath's own function recurses without end for a negative x.
+    return x**s / s * mp.hyp1f1(s, s + 1, -x) if x.real < 0 else mp.gammainc(s, 0, x)
+
+
 lowergamma = rule(
     function(
-        lambda mp, s, x: mp.gammainc(s, 0, x),
+        _lowergamma,
         scipy=lambda special, s, x: special.gammainc(s, x) * special.gamma(s),
     ),
     "the first argument of lowergamma",
@@ -113,6 +131,49 @@ besselj = _bessel("besselj", "jv", 0.5, -0.5)
 bessely = _bessel("bessely", "yv", 0.5, -0.5)
 besseli = _bessel("besseli", "iv", 0.5, 0.5)
 besselk = _bessel("besselk", "kv", -0.5, -0.5)
+
+
+def _spherical(name: str, cylindrical: Formula) -> Formula:
+    """Return jn or yn. A whole order has a series, which holds at zero and on both sides of it."""
+
+    def spherical(n: Number, x: Number) -> Number:
+        if isinstance(n, Dual):
+            raise no_derivative(f"the order of {name}")
+        if (order := whole(n)) is not None:
+            if name == "yn":
+                return (-1) ** ((order + 1) % 2) * jn(-1 - n, x)
+            if abs(primal(x)) < 1:
+                scale = sqrt(pi(x)) / 2 / gamma(constant(1.5, x) + n)
+                return scale * power(x / 2, n) * hyp0f1(n + 1.5, -x * x / 4)
+            if primal(x).real < 0:
+                return (-1) ** (order % 2) * spherical(n, -x)
+        return divide(sqrt(pi(x) / 2) * cylindrical(n + 0.5, x), sqrt(x))
+
+    return spherical
+
+
+jn = _spherical("jn", besselj)
+yn = _spherical("yn", bessely)
+
+
+def _hankel(name: str) -> Formula:
+    def value(mp: Any, order: Number, z: Number) -> Number:
+        with mp.extraprec(3 * int(min(abs(z.imag), 1000))):  # J and Y cancel by this many bits
+            return getattr(mp, name)(order, z)
+
+    hankel: Formula = rule(
+        function(value, scipy=name),
+        f"the order of {name}",
+        lambda y, v, z: (hankel(v - 1, z) - hankel(v + 1, z)) / 2,
+    )
+    return lambda order, z: hankel(order, z + 0j)
+
+
+hankel1, hankel2 = _hankel("hankel1"), _hankel("hankel2")
+
+
+def spherical_hankel(hankel: Formula) -> Formula:
+    return lambda n, z: divide(sqrt(pi(z) / 2) * hankel(n + 0.5, z), sqrt(z + 0j))
 
 
 def _airy(name: str, column: int) -> tuple[Formula, Formula]:
@@ -181,6 +242,15 @@ def _integral(name: str, pair: str, column: int) -> Formula:
 
 
 ei = rule(function("ei", scipy="expi"), lambda y, x: divide(exp(x), x))
+li = rule(function("li"), lambda y, x: divide(1, log(x)))
+fresnels = rule(
+    function("fresnels", scipy=lambda special, x: special.fresnel(x)[0]),
+    lambda y, x: sin(pi(x) / 2 * x * x),
+)
+fresnelc = rule(
+    function("fresnelc", scipy=lambda special, x: special.fresnel(x)[1]),
+    lambda y, x: cos(pi(x) / 2 * x * x),
+)
 si = rule(_integral("si", "sici", 0), lambda y, x: sinc(x))
 ci = rule(_integral("ci", "sici", 1), lambda y, x: divide(cos(x), x))
 shi = rule(_integral("shi", "shichi", 0), lambda y, x: _sinhc(x))

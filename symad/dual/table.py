@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable
 
 from . import elementary as e
-from . import kinks, number, polynomials, special
+from . import kinks, number, polynomials, sequences, special
 from .number import comparison, constant, divide, primal
 from .plain import Number
 from .rules import Formula
@@ -35,6 +35,24 @@ def _normal_cdf(x: Number) -> Number:
     return special.erfc(-x / e.sqrt(constant(2, x))) / 2
 
 
+def _singularity(x: Number, start: Number, n: Number) -> Number:
+    if n < 0:
+        return constant(math.inf if x == start else 0, x)
+    return constant(0, x) if x < start else e.power(x - start, n)
+
+
+def _spherical_harmonic(n: Number, m: Number, theta: Number, phi: Number) -> Number:
+    order = abs(m)
+    if n < 0 or order > n:
+        return constant(math.nan if n < 0 else 0, theta)
+    gamma, sine = special.gamma, e.sin(theta)
+    scale = e.sqrt((2 * n + 1) * gamma(n - order + 1) / gamma(n + order + 1) / (4 * e.pi(n)))
+    side = e.power(-1, order) if m > 0 else 1
+    ring = e.power(-sine if sine < 0 else sine, order) * sequences.factorial2(2 * order - 1)
+    polynomial = polynomials.gegenbauer(n - order, order + 0.5, e.cos(theta))
+    return side * scale * ring * polynomial * e.exp(1j * m * phi)
+
+
 _equal = comparison(operator.eq)
 _maximum, _minimum = kinks.extreme(operator.gt), kinks.extreme(operator.lt)
 
@@ -55,6 +73,7 @@ _ROWS: list[tuple[str | None, str, Formula]] = [
     ("hypot", "hypot", e.hypot),
     ("exp", "exp", e.exp),
     ("expm1", "expm1", e.expm1),
+    ("powm1", "powm1", special.powm1),
     ("exp2", "exp2", e.exp2),
     (None, "exp10", lambda x: e.power(10, x)),
     ("log", "log", _log),
@@ -104,6 +123,7 @@ _ROWS: list[tuple[str | None, str, Formula]] = [
     ("sign", "sign", kinks.sign),
     (None, "copysign", lambda x, y: kinks.absolute(x) * math.copysign(1, primal(y))),
     ("Heaviside", "heaviside", kinks.heaviside),
+    ("SingularityFunction", "", _singularity),
     ("floor", "floor", kinks.floor),
     ("ceiling", "ceil", kinks.ceiling),
     (None, "rint", kinks.nearest),
@@ -113,6 +133,8 @@ _ROWS: list[tuple[str | None, str, Formula]] = [
     (None, "floor_divide", kinks.quotient),
     ("Max", "maximum", _maximum),
     ("Min", "minimum", _minimum),
+    ("maximum", "", _maximum),
+    ("minimum", "", _minimum),
     (None, "clip", lambda x, low, high: _minimum(_maximum(x, low), high)),
     ("StrictLessThan", "less", comparison(operator.lt)),
     ("LessThan", "less_equal", comparison(operator.le)),
@@ -135,6 +157,9 @@ _ROWS: list[tuple[str | None, str, Formula]] = [
     ("Equivalent", "", _logic(lambda *bits: len(set(bits)) < 2)),
     ("erf", "erf", special.erf),
     ("erfc", "erfc", special.erfc),
+    ("erf2", "", special.erf2),
+    ("fresnels", "", special.fresnels),
+    ("fresnelc", "", special.fresnelc),
     ("erfi", "erfi", special.erfi),
     ("erfinv", "erfinv", special.erfinv),
     ("erfcinv", "erfcinv", special.erfcinv),
@@ -149,6 +174,14 @@ _ROWS: list[tuple[str | None, str, Formula]] = [
     ("trigamma", "", lambda x: special.polygamma(1, x)),
     ("beta", "beta", _beta),
     ("binomial", "binom", special.binomial),
+    ("RisingFactorial", "poch", sequences.rising),
+    ("FallingFactorial", "", sequences.falling),
+    ("factorial2", "", sequences.factorial2),
+    ("catalan", "", sequences.catalan),
+    ("fibonacci", "", sequences.fibonacci),
+    ("lucas", "", sequences.lucas),
+    ("harmonic", "", lambda n, order=1: sequences.harmonic(n, order)),
+    ("polylog", "", sequences.polylog),
     ("lowergamma", "", special.lowergamma),
     ("uppergamma", "", special.uppergamma),
     (None, "gammainc", lambda s, x: divide(special.lowergamma(s, x), special.gamma(s))),
@@ -157,6 +190,12 @@ _ROWS: list[tuple[str | None, str, Formula]] = [
     ("bessely", "yv yn", special.bessely),
     ("besseli", "iv", special.besseli),
     ("besselk", "kv kn", special.besselk),
+    ("jn", "", special.jn),
+    ("yn", "", special.yn),
+    ("hankel1", "hankel1", special.hankel1),
+    ("hankel2", "hankel2", special.hankel2),
+    ("hn1", "", special.spherical_hankel(special.hankel1)),
+    ("hn2", "", special.spherical_hankel(special.hankel2)),
     (None, "j0", lambda x: special.besselj(0, x)),
     (None, "j1", lambda x: special.besselj(1, x)),
     (None, "y0", lambda x: special.bessely(0, x)),
@@ -173,6 +212,8 @@ _ROWS: list[tuple[str | None, str, Formula]] = [
     ("elliptic_k", "ellipk", special.elliptic_k),
     ("elliptic_e", "ellipe", special.elliptic_e),
     ("Ei", "expi", special.ei),
+    ("li", "", special.li),
+    ("Li", "", lambda x: special.li(x) - special.li(constant(2, x))),
     ("expint", "expn", special.expint),
     (None, "exp1", lambda x: special.expint(1, x)),
     ("Si", "", special.si),
@@ -185,6 +226,7 @@ _ROWS: list[tuple[str | None, str, Formula]] = [
     ("chebyshevu", "eval_chebyu", polynomials.chebyshevu),
     ("legendre", "eval_legendre", polynomials.legendre),
     ("assoc_legendre", "", polynomials.assoc_legendre),
+    ("Ynm", "", _spherical_harmonic),
     ("hermite", "eval_hermite", polynomials.hermite),
     ("hermite_prob", "eval_hermitenorm", polynomials.hermite_prob),
     ("laguerre", "eval_laguerre", lambda n, x: polynomials.assoc_laguerre(n, 0, x)),

@@ -182,6 +182,15 @@ def _atanh(z: Complex) -> Complex:
     return (_log1p(z) - _log1p(-z)) * 0.5
 
 
+def _spherical_bessel(name: str, cylindrical: str) -> Callable[[Complex, Complex], Complex]:
+    def recipe(n: Complex, z: Complex) -> Complex:
+        value = apply(cylindrical, [n + 0.5, z])
+        value = z.like(value) / sqrt(z) * math.sqrt(math.pi / 2)
+        return value.unless(z.equals(0), z.like(n.re.call(name, z.re)))
+
+    return recipe
+
+
 def _turned(function: Callable[[Complex], Complex], after: int) -> Callable[[Complex], Complex]:
     """Return `z -> i**after * function(i*z)`."""
     return lambda z: function(z.turned(1)).turned(after) if after else function(z.turned(1))
@@ -232,6 +241,11 @@ COMPLEX_RECIPES: dict[str, Callable[..., Complex | Real]] = {
     "acoth": lambda z: _atanh(z.reciprocal()).unless(z.equals(0), z.like(math.pi / 2).turned(1)),
     "asech": lambda z: _acosh(z.reciprocal()),
     "acsch": lambda z: _asinh(z.reciprocal()),
+    "li": lambda z: z.like(apply("Ei", [_log(z)])).unless(z.equals(0), 0),
+    "jn": _spherical_bessel("jn", "besselj"),
+    "yn": _spherical_bessel("yn", "bessely"),
+    "nearest": lambda z: RECIPES["nearest"](z.re),
+    "refined": lambda rough, exact: exact,
 }
 
 

@@ -243,4 +243,8 @@ RECIPES: dict[str, Callable[..., Real]] = {
         0, y * Real(x.program, integer_power(x.program, x.call("log").register, int(_order(k))))
     ),
     "radial": lambda k, u, r: _radial(_order(k), r),
+    "li": lambda x: x.call("log").call("Ei"),
+    "nearest": lambda x: (x + 0.5).call("floor"),
+    "refined": lambda rough, exact: exact,
+    "pochhammer": lambda x, k, value: value,
 }

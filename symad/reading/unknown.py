@@ -1,30 +1,23 @@
-"""Read what the table lacks: by rewriting it, or by keeping it as SymPy has it."""
-
-from collections.abc import Iterator
+"""Read what the table lacks: by its spelling, by rewriting it, or by keeping it as SymPy has it."""
 
 import sympy
 from sympy.core.function import AppliedUndef
 
+from ..algebra.kernel_graph import constant_value
 from ..errors import InputTypeError, UnsupportedError
 from ..trees import describe, postorder, replace
+from .known import spelling_of, sympy_name
 from .model import is_variable
-from .translate import Reading, Translator, reader_for, reads
+from .rewriting import rewritten
+from .translate import Reading, Translator, reads
 
-_REWRITE_TARGETS = (
-    sympy.exp,
-    sympy.Piecewise,
-    sympy.log,
-    sympy.gamma,
-    sympy.erf,
-    sympy.sin,
-    sympy.cos,
-    sympy.tanh,
-    sympy.Pow,
-    sympy.sqrt,
-    sympy.Abs,
-    sympy.Add,
-    "tractable",
-)
+_ADVICE = {
+    "hyper": "Try sympy.hyperexpand on it, whose formulas may cancel near zero.",
+    "meijerg": "Try sympy.hyperexpand on it, whose formulas may cancel near zero.",
+    "lerchphi": "Try sympy.expand_func on it, whose formulas may cancel near zero.",
+    "harmonic": "Make its order a literal from 1 to 100, or declare its first argument an integer.",
+    "polylog": "Its order must be a whole literal from -100 to 1.",
+}
 
 
 @reads(AppliedUndef)
@@ -34,51 +27,72 @@ def _undefined(t: Translator, node: sympy.Expr) -> Reading:
 
 @reads(sympy.Basic)
 def read_unknown(t: Translator, node: sympy.Basic) -> Reading:
-    """Let a class that the table lacks rewrite itself. Its operands are hidden meanwhile."""
+    # A formula for reading keeps SymPy's own functions, rather than a long spelling of them.
+    if t.is_open and _has_own_slopes(node):
+        return (yield from _opaque(t, node))
+    if (spelling := spelling_of(node)) is not None:
+        return (yield [spelling])[0]
     if not isinstance(node, sympy.Expr):
         raise InputTypeError(
             f"{describe(node)} is a {type(node).__name__}, not a scalar expression."
         )
-    # A formula for reading keeps SymPy's own functions, rather than a long rewriting of them.
-    if (
-        t.is_open
-        and isinstance(node, sympy.Function)
-        and type(node).__module__.startswith("sympy.f")
-        and type(node).fdiff is not sympy.Function.fdiff
-    ):
-        return (yield from _opaque(t, node))
-    hidden = {
-        sympy.Dummy(real=True if arg.is_real is not False else None): arg
-        for arg in node.args
-        if isinstance(node, sympy.Function) and isinstance(arg, sympy.Expr) and arg.args
-    }
-    stand_ins = {id(arg): dummy for dummy, arg in hidden.items()}
-    outline = node.func(*(stand_ins.get(id(arg), arg) for arg in node.args)) if hidden else node
-    for rewritten in _rewritings(outline):
-        if all(reader_for(type(part))[0] is not read_unknown or not isinstance(part, sympy.Expr)
-               for part in postorder([rewritten])) and not rewritten.has(node.func):  # fmt: skip
-            return (yield [replace(rewritten, hidden)])[0]
-    if not t.graph.is_plain and node.is_number and node.evalf().is_number and node.is_finite:
-        return t.graph.number(node)
+    outline, hidden = yield from _outline(t, node)
+    if (form := rewritten(outline)) is not None:
+        return (yield [replace(form, hidden)])[0]
     if t.is_open:
         return (yield from _opaque(t, node))
-    advice = (
-        "An undefined function can only be an argument, applied to plain symbols as in q(t)."
-        if isinstance(node, AppliedUndef)
-        else "Write it with supported functions, or give its class a `doit` method that does."
-    )
+    is_value = node.is_number and (isinstance(node, sympy.Function) or node.is_finite)
+    if is_value and constant_value(node) is not None:
+        return t.graph.number(node)
     raise UnsupportedError(
-        f"Unsupported function {node.func.__name__} in {describe(node)}. {advice}"
+        f"Unsupported function {type(node).__name__} in {describe(node)}. {_advice(node)}"
     )
 
 
-def _rewritings(node: sympy.Expr) -> Iterator[sympy.Expr]:
-    if not isinstance(node, AppliedUndef | sympy.Integral | sympy.Limit):
-        yield node.doit(deep=False)
-        yield sympy.expand_func(node, deep=False)
-        own = (name.partition("_eval_rewrite_as_")[2] for name in vars(type(node)))
-        for target in (*_REWRITE_TARGETS, *filter(None, own)):
-            yield node.rewrite(target, deep=False)
+def _has_own_slopes(node: sympy.Basic) -> bool:
+    return (
+        isinstance(node, sympy.Function)
+        and sympy_name(type(node)) is not None
+        and type(node).__module__.startswith("sympy.functions.")
+        and type(node).fdiff is not sympy.Function.fdiff
+    )
+
+
+def _advice(node: sympy.Expr) -> str:
+    if isinstance(node, AppliedUndef):
+        return "An undefined function can only be an argument, applied to plain symbols as in q(t)."
+    if (name := sympy_name(type(node))) is None:
+        return "Write it with supported functions, or give its class a `doit` method that does."
+    return _ADVICE.get(
+        name, "Write it with supported functions. Its `doit` or `rewrite` may do so."
+    )
+
+
+def _outline(t: Translator, node: sympy.Expr) -> Reading:
+    """Return a user's function of stand-ins, as its operands may be too large for SymPy to walk.
+
+    An operand stays if it holds a symbol that is an operand too, since the class may differentiate
+    by that symbol or substitute for it.
+    """
+    is_defined = isinstance(node, sympy.Function) and not isinstance(node, AppliedUndef)
+    if not is_defined or sympy_name(type(node)):
+        return node, {}
+    symbols = {arg for arg in node.args if arg.is_Symbol}
+    operands = [
+        arg
+        for arg in node.args
+        if isinstance(arg, sympy.Expr)
+        and arg.args
+        and not arg.is_Matrix
+        and not (symbols and any(part.is_Symbol and part in symbols for part in postorder([arg])))
+    ]
+    edges = yield from t.numbers(operands)
+    stand_ins = {
+        id(arg): sympy.Dummy(real=None if t.graph.any_complex([edge]) else True)
+        for arg, edge in zip(operands, edges, strict=True)
+    }
+    outline = node.func(*(stand_ins.get(id(arg), arg) for arg in node.args)) if operands else node
+    return outline, {stand_ins[id(arg)]: arg for arg in operands}
 
 
 def _opaque(t: Translator, node: sympy.Expr) -> Reading:
