@@ -38,7 +38,7 @@ def polynomial(function):
 
 
 def elliptic_slope(function):
-    return lambda k, m: mp.diff(function, m, int(k))
+    return lambda k, m: mp.diff(function, m, int(k), addprec=60)
 
 
 def binomial(n, k):
@@ -66,7 +66,7 @@ REAL = {
     "erfcinv": (lambda x: mp.erfinv(1 - x), grid([1e-9, 0.4, 1.7])),
     "besselj": (mp.besselj, [*grid(ORDERS, [*X, *FAR]), (1, 1e-300), (60, 2e9), (3, -1e20)]),
     "bessely": (mp.bessely, [*grid(ORDERS, [*X, *FAR]), (-1.5, 1e-100), (-2.5, 0.4)]),
-    "besseli": (mp.besseli, [*grid(ORDERS, [*X, 712]), (1, 1e-300), (-1, -1e-300)]),
+    "besseli": (mp.besseli, [*grid(ORDERS, [*X, 712]), (1, 1e-300), (3, -1e-100)]),
     "besselk": (mp.besselk, grid(ORDERS, [*X[:-1], 700])),
     "jn": (lambda n, x: +jn(n, x).real, grid([-3, 0, 1, 4], X) + grid([2.25], POSITIVE)),
     "yn": (lambda n, x: +yn(n, x).real, grid([-3, 0, 1, 4], X) + grid([2.25], POSITIVE)),

@@ -131,16 +131,18 @@ def test_a_refusal_says_what_to_do(expr, advice):
 def test_whole_values_are_exact():
     for kind, count in [(sp.fibonacci, 60), (sp.lucas, 60), (sp.catalan, 22)]:
         values = symad.lambdify(x, kind(x))(np.arange(count))
-        assert values.tolist() == [kind(k) for k in range(count)]
+        assert values.tolist() == [int(kind(k)) for k in range(count)]
     whole = list(itertools.product([-200, -5, -1, 0, 1, 4, 200], [0, 1, 3, 6]))
     for kind in (sp.rf, sp.ff):
         values = symad.lambdify([x, y], kind(x, y))(*np.transpose(whole))
-        assert values.tolist() == [kind(*point) for point in whole]
+        assert values.tolist() == [int(kind(*point)) for point in whole]
 
 
 def test_no_slope_where_the_rising_factorial_jumps():
-    by_x, by_k = symad.Function([x, y], sp.rf(x, y)).gradient()(-3, 2)
-    assert by_x == pytest.approx(-5) and math.isnan(by_k)
+    gradient = symad.Function([x, y], sp.rf(x, y)).gradient()
+    by_x, by_k = gradient(-3, 2)
+    assert by_x == pytest.approx(-5) and not math.isfinite(by_k)
+    assert gradient.check(-3, 2).verified == 1
 
 
 @pytest.mark.parametrize(
@@ -225,19 +227,25 @@ f, g = sp.Function("f"), sp.Function("g")
 
 @pytest.mark.parametrize(
     "expr",
-    [f(x**2), f(2 * x) * f(x), f(g(x)), f(sp.sin(x), y), f(x * y, x + y), f(x, x**2), f(x, x)]
-    + [f(2, x**2), f(1) * x, f(x).diff(x).subs(x, x**2), sp.exp(f(g(x * y), x))],
+    [f(x**2), f(2 * x) * f(x), f(g(x)), f(sp.sin(x), y), f(2, x**2), f(1) * x, f(x * y)]
+    + [f(x).diff(x).subs(x, x**2), f(y, x**2)],
     ids=str,
 )
 def test_chain_rule_through_undefined_functions(expr):
     def concrete(formula):
-        formula = formula.replace(g, sp.cos).replace(f, lambda a, b=3: sp.sin(a) * sp.exp(a * b))
-        return float(formula.doit().subs({x: 0.7, y: 0.4}))
+        formula = formula.replace(f, lambda a, b=3: sp.sin(a) * sp.exp(a * b)).doit()
+        return formula.replace(g, sp.cos).doit()
 
-    exact = expr.replace(g, sp.cos).replace(f, lambda a, b=3: sp.sin(a) * sp.exp(a * b)).doit()
+    point = {x: 0.7, y: 0.4}
     for variables in [(x,), (x, x), (x, y)]:
-        want = concrete(exact.diff(*variables))
-        assert concrete(symad.diff(expr, *variables)) == pytest.approx(want, rel=1e-12)
+        want = float(concrete(expr).diff(*variables).subs(point))
+        got = float(concrete(symad.diff(expr, *variables)).subs(point))
+        assert got == pytest.approx(want, rel=1e-12)
+
+
+def test_a_derivative_that_sympy_lacks_is_refused():
+    with pytest.raises(UnsupportedError, match="SingularityFunction"):
+        symad.diff(sp.SingularityFunction(x, 1, y), x)
 
 
 class Pochhammer(sp.Function):

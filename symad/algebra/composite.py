@@ -9,7 +9,7 @@ from importlib import import_module
 
 import sympy as sp
 
-from .op import Term, define, where
+from .op import Op, Term, define, where
 from .special import (
     ORDER,
     TWO_BY_ROOT_PI,
@@ -233,9 +233,9 @@ powm1 = define("powm1", _scipy_node("powm1"), lambda y, x, e: (e * x ** (e - 1),
 erf2 = define("erf2", sp.erf2, lambda y, a, b: (
     -gaussian(a) * TWO_BY_ROOT_PI, gaussian(b) * TWO_BY_ROOT_PI,
 ), [(-0.3, 1.2), (7.0, 8.0)], shortcut=_in_kernels(_erf2))
-hankel1 = define("hankel1", sp.hankel1, by_last(
-    lambda v, x: (hankel1(v - 1, x) - hankel1(v + 1, x)) / 2), [(0, 1.3), (2.5, -9.0)], **ORDER,
+hankel1: Op = define("hankel1", sp.hankel1, by_last(
+    lambda v, x: (hankel1(v - 1, x) - hankel1(v + 1, x)) / 2), [(0, 1.3), (2.5, 9.0)], **ORDER,
     shortcut=lambda v, x: _hankel(1, v, x))
-hankel2 = define("hankel2", sp.hankel2, by_last(
-    lambda v, x: (hankel2(v - 1, x) - hankel2(v + 1, x)) / 2), [(0, 1.3), (2.5, -9.0)], **ORDER,
+hankel2: Op = define("hankel2", sp.hankel2, by_last(
+    lambda v, x: (hankel2(v - 1, x) - hankel2(v + 1, x)) / 2), [(0, 1.3), (2.5, 9.0)], **ORDER,
     shortcut=lambda v, x: _hankel(-1, v, x))

@@ -25,7 +25,7 @@ def rewritten(node: sympy.Basic, tree: Tree, is_known: Callable[[Any], bool]) ->
             for arg in node.args
         ]
         form = _known_form(node.func(*stand_ins) if node.args else node, is_known, frozenset())
-        if form is None and getattr(node, "is_number", False):
+        if form is None and isinstance(node, sympy.Expr):
             form = _value(node)
         if form is None:
             raise UnsupportedError(
@@ -39,7 +39,10 @@ def rewritten(node: sympy.Basic, tree: Tree, is_known: Callable[[Any], bool]) ->
 
 def _value(constant: Any) -> Any:
     """Return a constant such as zeta(3) as a number, or None."""
-    if not (isinstance(constant, sympy.Function) or constant.is_finite):
+    parts = sympy.flatten(constant.args) if constant.is_Function else [constant]
+    if not all(part.is_number for part in parts) or not (
+        constant.is_Function or constant.is_finite
+    ):
         return None
     value = constant.evalf(_CONSTANT_DIGITS)
     return value if all(part.is_Number for part in value.as_real_imag()) else None

@@ -4,12 +4,13 @@ Their formulas have poles that cancel. Differences of mpmath's values need no fo
 """
 
 import functools
+import math
 from typing import Any
 
 from ..errors import UnsupportedError
-from .number import primal
+from .number import Dual, primal
 from .plain import Number, function
-from .rules import Formula, rule
+from .rules import Formula, is_whole, rule
 from .special import polygamma
 
 
@@ -58,12 +59,25 @@ def _is_ordinary(*values: Number) -> bool:
     return all(bool(primal(x).real > 1e-3) and bool(abs(primal(x)) < 1e6) for x in values)
 
 
+def _with_jump(value: Number, k: Number, *gammas: Number) -> Number:
+    """Where both gamma functions have a pole, the ratio jumps with k and has no slope by it."""
+    if isinstance(k, Dual) and all(is_whole(x) and primal(x).real <= 0 for x in gammas):
+        return value + _jump(k)
+    return value
+
+
+_jump = rule(lambda k: 0 * k, lambda y, k: k * math.nan)
+
+
 def rising(x: Number, k: Number) -> Number:
-    return _pochhammer(x, k) if _is_ordinary(x, k) else _rising(x, k)
+    return _pochhammer(x, k) if _is_ordinary(x, k) else _with_jump(_rising(x, k), k, x, x + k)
 
 
 def falling(x: Number, k: Number) -> Number:
-    return _pochhammer(x - k + 1, k) if _is_ordinary(x - k + 1, k) else _falling(x, k)
+    low = x - k + 1
+    if _is_ordinary(low, k):
+        return _pochhammer(low, k)
+    return _with_jump(_falling(x, k), k, low, x + 1)
 
 
 def fibonacci(n: Number, x: Number = None) -> Number:

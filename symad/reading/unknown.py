@@ -9,6 +9,7 @@ from ..trees import describe, postorder, replace
 from .known import spelling_of, sympy_name
 from .model import is_variable
 from .rewriting import rewritten
+from .template import Template
 from .translate import Reading, Translator, reads
 
 _ADVICE = {
@@ -41,12 +42,17 @@ def read_unknown(t: Translator, node: sympy.Basic) -> Reading:
         return (yield [replace(form, hidden)])[0]
     if t.is_open:
         return (yield from _opaque(t, node))
-    is_value = node.is_number and (isinstance(node, sympy.Function) or node.is_finite)
-    if is_value and constant_value(node) is not None:
+    if _is_constant(node) and constant_value(node) is not None:
         return t.graph.number(node)
     raise UnsupportedError(
         f"Unsupported function {type(node).__name__} in {describe(node)}. {_advice(node)}"
     )
+
+
+def _is_constant(node: sympy.Expr) -> bool:
+    if isinstance(node, sympy.Function):  # the parameters of hyper are in tuples
+        return all(arg.is_number for arg in sympy.flatten(node.args))
+    return bool(node.is_number and node.is_finite)
 
 
 def _has_own_slopes(node: sympy.Basic) -> bool:
@@ -98,14 +104,15 @@ def _outline(t: Translator, node: sympy.Expr) -> Reading:
 def _opaque(t: Translator, node: sympy.Expr) -> Reading:
     """Keep a node as SymPy has it, as a template in its operands."""
     if isinstance(node, sympy.Function) and all(isinstance(a, sympy.Expr) for a in node.args):
-        operands = [arg for arg in node.args if not arg.is_Integer]  # those may be orders
+        operands = [arg for arg in node.args if not arg.is_Rational]  # those may be orders
         slots = template_slots(len(operands))
         unused = iter(slots)
-        template = node.func(*(arg if arg.is_Integer else next(unused) for arg in node.args))
+        template = node.func(*(arg if arg.is_Rational else next(unused) for arg in node.args))
     else:
         operands = sorted(node.free_symbols, key=sympy.default_sort_key)
         slots, template = tuple(operands), node
-    return 1, t.graph.node("opaque", tuple((yield from t.numbers(operands))), (slots, template))
+    edges = yield from t.numbers(operands)
+    return 1, t.graph.node("opaque", tuple(edges), (slots, Template(template)))
 
 
 def template_slots(count: int) -> tuple[sympy.Dummy, ...]:
