@@ -152,6 +152,7 @@ def test_no_slope_where_the_rising_factorial_jumps():
         (sp.Subs(sp.jn(1, y), y, -2.0), -0.4353977749799916),
         (scipy_nodes.cosm1(sp.Rational(1, 10**20)), -5e-41),
         (scipy_nodes.powm1(2, sp.Rational(1, 10**40)), math.log(2) * 1e-40),
+        (sp.CRootOf(y**5 - y - 1, 0), 1.1673039782614187),
         (sp.zeta(3), 1.2020569031595942),
         (sp.hyper([1, 1], [2], sp.S.Half), 2 * math.log(2)),
     ],
@@ -315,6 +316,19 @@ def test_a_users_class_is_refused_if_it_leads_nowhere():
     for kind in (Ping, Series, fresnels):
         with pytest.raises(UnsupportedError, match=kind.__name__):
             symad.Function(x, kind(x))
+
+
+def test_sympy_never_walks_the_operands():
+    class Untouchable(sp.Function):
+        def doit(self, **hints):
+            return self.args[0]
+
+        @property
+        def free_symbols(self):
+            raise AssertionError("on a shared tree, this takes exponential time")
+
+    for spell in (Pochhammer, lambda u: sp.hn1(1, u, evaluate=False)):
+        assert symad.Function(x, spell(Untouchable(x)))(0.3) == symad.Function(x, spell(x))(0.3)
 
 
 def test_classes_are_known_without_importing_them():

@@ -29,7 +29,7 @@ from .table import (
     absolute,
     cos,
     cosh,
-    cot,
+    divide,
     exp,
     exp2,
     expm1,
@@ -40,6 +40,7 @@ from .table import (
     real,
     sin,
     sinh,
+    tan,
 )
 
 # The coefficients of 1/x, 1/x**3, ... in Stirling's series. They are enough beyond 10.
@@ -128,7 +129,9 @@ def _gamma_ratio(above: list[Term], below: list[Term], k: Term) -> Term:
     across = refined(across, where(~sine_b.equals(0), across))
     # For a whole k the sines cancel. Where both are zero there is no slope by k, as for a root.
     sign_k, turn_k = _half_turns(k)
-    lost = where(absolute(turn_a) > 0, sin(turn_k * sp.pi) * cot(turn_a * sp.pi), turn_k**HALF)
+    lost = where(
+        absolute(turn_a) > 0, divide(sin(turn_k * sp.pi), tan(turn_a * sp.pi)), turn_k**HALF
+    )
     sines = where(turn_k.equals(0), sign_k * (cos(turn_k * sp.pi) - lost), sine_b / sine_a)
     return where(is_left, where(real(a) < HALF, ratio * sines, across), ratio)
 

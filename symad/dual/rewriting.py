@@ -24,7 +24,8 @@ def rewritten(node: sympy.Basic, tree: Tree, is_known: Callable[[Any], bool]) ->
             arg if any(tree.uses(arg, x) for x in symbols) else _stand_in(arg, tree)
             for arg in node.args
         ]
-        form = _known_form(node.func(*stand_ins) if node.args else node, is_known, frozenset())
+        is_kept = not node.args or getattr(node, "is_number", False)
+        form = _known_form(node if is_kept else node.func(*stand_ins), is_known, frozenset())
         if form is None and isinstance(node, sympy.Expr):
             form = _value(node)
         if form is None:

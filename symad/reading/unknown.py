@@ -5,8 +5,8 @@ from sympy.core.function import AppliedUndef
 
 from ..algebra.kernel_graph import constant_value
 from ..errors import InputTypeError, UnsupportedError
-from ..trees import describe, postorder, replace
-from .known import spelling_of, sympy_name
+from ..trees import describe, postorder
+from .known import SPELLINGS, spelling_of, sympy_name
 from .model import is_variable
 from .rewriting import rewritten
 from .template import Template
@@ -21,6 +21,17 @@ _ADVICE = {
 }
 
 
+class _StandIn(sympy.Dummy):
+    """A symbol to SymPy, and its operand to the readers."""
+
+    operand: sympy.Expr
+
+
+@reads(_StandIn)
+def _stand_in(t: Translator, node: _StandIn) -> Reading:
+    return (yield [node.operand])[0]
+
+
 @reads(AppliedUndef)
 def _undefined(t: Translator, node: sympy.Expr) -> Reading:
     return t.variable(node) if is_variable(node) else (yield from read_unknown(t, node))
@@ -31,15 +42,15 @@ def read_unknown(t: Translator, node: sympy.Basic) -> Reading:
     # A formula for reading keeps SymPy's own functions, rather than a long spelling of them.
     if t.is_open and _has_own_slopes(node):
         return (yield from _opaque(t, node))
-    if (spelling := spelling_of(node)) is not None:
+    outline = yield from _outline(t, node)
+    if (spelling := spelling_of(outline)) is not None:
         return (yield [spelling])[0]
     if not isinstance(node, sympy.Expr):
         raise InputTypeError(
             f"{describe(node)} is a {type(node).__name__}, not a scalar expression."
         )
-    outline, hidden = yield from _outline(t, node)
     if (form := rewritten(outline)) is not None:
-        return (yield [replace(form, hidden)])[0]
+        return (yield [form])[0]
     if t.is_open:
         return (yield from _opaque(t, node))
     if _is_constant(node) and constant_value(node) is not None:
@@ -74,31 +85,30 @@ def _advice(node: sympy.Expr) -> str:
     )
 
 
-def _outline(t: Translator, node: sympy.Expr) -> Reading:
-    """Return a user's function of stand-ins, as its operands may be too large for SymPy to walk.
+def _outline(t: Translator, node: sympy.Basic) -> Reading:
+    """Return a function of stand-ins, since its operands may be too large for SymPy to walk.
 
-    An operand stays if it holds a symbol that is an operand too, since the class may differentiate
-    by that symbol or substitute for it.
+    An operand stays if it holds a symbol that is an operand too, as a user's class may
+    differentiate by that symbol or substitute for it.
     """
+    name = sympy_name(type(node))
     is_defined = isinstance(node, sympy.Function) and not isinstance(node, AppliedUndef)
-    if not is_defined or sympy_name(type(node)):
-        return node, {}
-    symbols = {arg for arg in node.args if arg.is_Symbol}
+    if not is_defined or (name and name not in SPELLINGS):
+        return node
+    symbols = set() if name else {arg for arg in node.args if arg.is_Symbol}
     operands = [
         arg
         for arg in node.args
         if isinstance(arg, sympy.Expr)
-        and arg.args
-        and not arg.is_Matrix
+        and not (arg.is_Atom or arg.is_Matrix or arg.is_number)
         and not (symbols and any(part.is_Symbol and part in symbols for part in postorder([arg])))
     ]
-    edges = yield from t.numbers(operands)
-    stand_ins = {
-        id(arg): sympy.Dummy(real=None if t.graph.any_complex([edge]) else True)
-        for arg, edge in zip(operands, edges, strict=True)
-    }
-    outline = node.func(*(stand_ins.get(id(arg), arg) for arg in node.args)) if operands else node
-    return outline, {stand_ins[id(arg)]: arg for arg in operands}
+    stand_ins = {}
+    for arg, edge in zip(operands, (yield from t.numbers(operands)), strict=True):
+        is_real = not t.graph.any_complex([edge])
+        stand_ins[id(arg)] = _StandIn(real=is_real or None, integer=arg.is_integer or None)
+        stand_ins[id(arg)].operand = arg
+    return node.func(*(stand_ins.get(id(arg), arg) for arg in node.args)) if operands else node
 
 
 def _opaque(t: Translator, node: sympy.Expr) -> Reading:
