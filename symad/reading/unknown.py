@@ -1,30 +1,35 @@
-"""Read what the table lacks: by rewriting it, or by keeping it as SymPy has it."""
-
-from collections.abc import Iterator
+"""Read what the table lacks: by its spelling, by rewriting it, or by keeping it as SymPy has it."""
 
 import sympy
 from sympy.core.function import AppliedUndef
 
+from ..algebra.kernel_graph import constant_value
 from ..errors import InputTypeError, UnsupportedError
-from ..trees import describe, postorder, replace
+from ..trees import describe, postorder
+from .known import SPELLINGS, spelling_of, sympy_name
 from .model import is_variable
-from .translate import Reading, Translator, reader_for, reads
+from .rewriting import rewritten
+from .template import Template
+from .translate import Reading, Translator, reads
 
-_REWRITE_TARGETS = (
-    sympy.exp,
-    sympy.Piecewise,
-    sympy.log,
-    sympy.gamma,
-    sympy.erf,
-    sympy.sin,
-    sympy.cos,
-    sympy.tanh,
-    sympy.Pow,
-    sympy.sqrt,
-    sympy.Abs,
-    sympy.Add,
-    "tractable",
-)
+_ADVICE = {
+    "hyper": "Try sympy.hyperexpand on it, whose formulas may cancel near zero.",
+    "meijerg": "Try sympy.hyperexpand on it, whose formulas may cancel near zero.",
+    "lerchphi": "Try sympy.expand_func on it, whose formulas may cancel near zero.",
+    "harmonic": "Make its order a literal from 1 to 100, or declare its first argument an integer.",
+    "polylog": "Its order must be a whole literal from -100 to 1.",
+}
+
+
+class _StandIn(sympy.Dummy):
+    """A symbol to SymPy, and its operand to the readers."""
+
+    operand: sympy.Expr
+
+
+@reads(_StandIn)
+def _stand_in(t: Translator, node: _StandIn) -> Reading:
+    return (yield [node.operand])[0]
 
 
 @reads(AppliedUndef)
@@ -34,64 +39,90 @@ def _undefined(t: Translator, node: sympy.Expr) -> Reading:
 
 @reads(sympy.Basic)
 def read_unknown(t: Translator, node: sympy.Basic) -> Reading:
-    """Let a class that the table lacks rewrite itself. Its operands are hidden meanwhile."""
+    # A formula for reading keeps SymPy's own functions, rather than a long spelling of them.
+    if t.is_open and _has_own_slopes(node):
+        return (yield from _opaque(t, node))
+    outline = yield from _outline(t, node)
+    if (spelling := spelling_of(outline)) is not None:
+        return (yield [spelling])[0]
     if not isinstance(node, sympy.Expr):
         raise InputTypeError(
             f"{describe(node)} is a {type(node).__name__}, not a scalar expression."
         )
-    # A formula for reading keeps SymPy's own functions, rather than a long rewriting of them.
-    if (
-        t.is_open
-        and isinstance(node, sympy.Function)
-        and type(node).__module__.startswith("sympy.f")
-        and type(node).fdiff is not sympy.Function.fdiff
-    ):
-        return (yield from _opaque(t, node))
-    hidden = {
-        sympy.Dummy(real=True if arg.is_real is not False else None): arg
-        for arg in node.args
-        if isinstance(node, sympy.Function) and isinstance(arg, sympy.Expr) and arg.args
-    }
-    stand_ins = {id(arg): dummy for dummy, arg in hidden.items()}
-    outline = node.func(*(stand_ins.get(id(arg), arg) for arg in node.args)) if hidden else node
-    for rewritten in _rewritings(outline):
-        if all(reader_for(type(part))[0] is not read_unknown or not isinstance(part, sympy.Expr)
-               for part in postorder([rewritten])) and not rewritten.has(node.func):  # fmt: skip
-            return (yield [replace(rewritten, hidden)])[0]
-    if not t.graph.is_plain and node.is_number and node.evalf().is_number and node.is_finite:
-        return t.graph.number(node)
+    if (form := rewritten(outline)) is not None:
+        return (yield [form])[0]
     if t.is_open:
         return (yield from _opaque(t, node))
-    advice = (
-        "An undefined function can only be an argument, applied to plain symbols as in q(t)."
-        if isinstance(node, AppliedUndef)
-        else "Write it with supported functions, or give its class a `doit` method that does."
-    )
+    if _is_constant(node) and constant_value(node) is not None:
+        return t.graph.number(node)
     raise UnsupportedError(
-        f"Unsupported function {node.func.__name__} in {describe(node)}. {advice}"
+        f"Unsupported function {type(node).__name__} in {describe(node)}. {_advice(node)}"
     )
 
 
-def _rewritings(node: sympy.Expr) -> Iterator[sympy.Expr]:
-    if not isinstance(node, AppliedUndef | sympy.Integral | sympy.Limit):
-        yield node.doit(deep=False)
-        yield sympy.expand_func(node, deep=False)
-        own = (name.partition("_eval_rewrite_as_")[2] for name in vars(type(node)))
-        for target in (*_REWRITE_TARGETS, *filter(None, own)):
-            yield node.rewrite(target, deep=False)
+def _is_constant(node: sympy.Expr) -> bool:
+    if isinstance(node, sympy.Function):  # the parameters of hyper are in tuples
+        return all(arg.is_number for arg in sympy.flatten(node.args))
+    return bool(node.is_number and node.is_finite)
+
+
+def _has_own_slopes(node: sympy.Basic) -> bool:
+    return (
+        isinstance(node, sympy.Function)
+        and sympy_name(type(node)) is not None
+        and type(node).__module__.startswith("sympy.functions.")
+        and type(node).fdiff is not sympy.Function.fdiff
+    )
+
+
+def _advice(node: sympy.Expr) -> str:
+    if isinstance(node, AppliedUndef):
+        return "An undefined function can only be an argument, applied to plain symbols as in q(t)."
+    if (name := sympy_name(type(node))) is None:
+        return "Write it with supported functions, or give its class a `doit` method that does."
+    return _ADVICE.get(
+        name, "Write it with supported functions. Its `doit` or `rewrite` may do so."
+    )
+
+
+def _outline(t: Translator, node: sympy.Basic) -> Reading:
+    """Return a function of stand-ins, since its operands may be too large for SymPy to walk.
+
+    An operand stays if it holds a symbol that is an operand too, as a user's class may
+    differentiate by that symbol or substitute for it.
+    """
+    name = sympy_name(type(node))
+    is_defined = isinstance(node, sympy.Function) and not isinstance(node, AppliedUndef)
+    if not is_defined or (name and name not in SPELLINGS):
+        return node
+    symbols = set() if name else {arg for arg in node.args if arg.is_Symbol}
+    operands = [
+        arg
+        for arg in node.args
+        if isinstance(arg, sympy.Expr)
+        and not (arg.is_Atom or arg.is_Matrix or arg.is_number)
+        and not (symbols and any(part.is_Symbol and part in symbols for part in postorder([arg])))
+    ]
+    stand_ins = {}
+    for arg, edge in zip(operands, (yield from t.numbers(operands)), strict=True):
+        is_real = not t.graph.any_complex([edge])
+        stand_ins[id(arg)] = _StandIn(real=is_real or None, integer=arg.is_integer or None)
+        stand_ins[id(arg)].operand = arg
+    return node.func(*(stand_ins.get(id(arg), arg) for arg in node.args)) if operands else node
 
 
 def _opaque(t: Translator, node: sympy.Expr) -> Reading:
     """Keep a node as SymPy has it, as a template in its operands."""
     if isinstance(node, sympy.Function) and all(isinstance(a, sympy.Expr) for a in node.args):
-        operands = [arg for arg in node.args if not arg.is_Integer]  # those may be orders
+        operands = [arg for arg in node.args if not arg.is_Rational]  # those may be orders
         slots = template_slots(len(operands))
         unused = iter(slots)
-        template = node.func(*(arg if arg.is_Integer else next(unused) for arg in node.args))
+        template = node.func(*(arg if arg.is_Rational else next(unused) for arg in node.args))
     else:
         operands = sorted(node.free_symbols, key=sympy.default_sort_key)
         slots, template = tuple(operands), node
-    return 1, t.graph.node("opaque", tuple((yield from t.numbers(operands))), (slots, template))
+    edges = yield from t.numbers(operands)
+    return 1, t.graph.node("opaque", tuple(edges), (slots, Template(template)))
 
 
 def template_slots(count: int) -> tuple[sympy.Dummy, ...]:
