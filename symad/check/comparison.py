@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..definition import Argument, Definition, is_complex
-from ..dual import definitions, plain
+from ..dual import definitions, primals
 from ..dual.data import Data
-from ..dual.definitions import Point, Result, Wanted
+from ..dual.definitions import DualResult, Point, Wanted
 from ..dual.frames import Job, run
 from ..dual.loops import TooManyTerms
 from ..dual.walk import BeyondDoubles
@@ -44,8 +44,9 @@ def compare(
     True
     """
 
-    def solve(bits: int | None, wanted: Wanted = None) -> list[Result]:
-        job = Job(plain.private_context(bits), _MOST_PRECISE_TERMS) if bits else Job(None)
+    def solve(bits: int | None, wanted: Wanted = None) -> list[DualResult]:
+        context = primals.private_context(bits) if bits else None
+        job = Job(context, definitions.call, _MOST_PRECISE_TERMS if bits else math.inf)
         operands = [_operand(a, x, job) for a, x in zip(definition.arguments, point, strict=True)]
         return run(definitions.results(definition, Point(job, operands, lengths), wanted))
 
@@ -75,14 +76,14 @@ def _operand(argument: Argument, array: np.ndarray, job: Job) -> Any:
     return [job.number(complex(x) if is_complex(v) else x.real) for v, x in pairs]
 
 
-def _first(solve: Callable[..., list[Result]]) -> list[Result]:
+def _first(solve: Callable[..., list[DualResult]]) -> list[DualResult]:
     try:
         return solve(None)
     except BeyondDoubles:
         return solve(_PRECISIONS[0])
 
 
-def _refine(every: list[Entries], solve: Callable[..., list[Result]]) -> None:
+def _refine(every: list[Entries], solve: Callable[..., list[DualResult]]) -> None:
     for bits in _PRECISIONS:
         wanted = [entries.wanted() for entries in every]
         if any(wanted):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..dual.definitions import Result
+from ..dual.definitions import DualResult
 from ..errors import CheckError
 
 # Doubles that are off by more than this are not merely rounded differently.
@@ -27,7 +27,7 @@ class Tolerance:
 class Entries:
     """Holds only the entries that either side takes to be non-zero; the others agree."""
 
-    def __init__(self, label: str, result: Result, kernel: Any, tolerance: Tolerance) -> None:
+    def __init__(self, label: str, result: DualResult, kernel: Any, tolerance: Tolerance) -> None:
         if kernel.shape != result.shape:
             raise CheckError(
                 f"{label} has shape {kernel.shape} from the kernel and {result.shape} from dual "
@@ -47,7 +47,7 @@ class Entries:
     def wanted(self) -> set[int]:
         return set(self.positions[self.in_doubt].tolist())
 
-    def refine(self, precise: Result) -> None:
+    def refine(self, precise: DualResult) -> None:
         """Take the entries in doubt from a run at a higher precision."""
         at = np.flatnonzero(self.in_doubt)
         kernel, before = self.kernel[at], self.duals[at]
@@ -94,5 +94,5 @@ def _non_zeros(kernel: Any) -> tuple[np.ndarray, np.ndarray]:
     return positions, np.ravel(kernel)[positions]
 
 
-def _gather(result: Result, positions: np.ndarray) -> np.ndarray:
+def _gather(result: DualResult, positions: np.ndarray) -> np.ndarray:
     return np.array([complex(result.entries.get(i, 0)) for i in positions.tolist()], complex)

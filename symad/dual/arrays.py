@@ -8,8 +8,8 @@ import numpy as np
 from ..errors import InputValueError, UnsupportedError
 from . import elementary, kinks, linear, number, special
 from .lanes import Lanes
-from .number import Dual, require_number
-from .plain import Number
+from .number import Dual, NumPyHooks, require_number
+from .primals import Number
 from .table import UFUNCS
 
 
@@ -142,3 +142,8 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.sinc: lambda x: elementwise(lambda t: special.sinc(elementary.pi(t) * t), x),
     np.angle: _angle,
 }
+
+NumPyHooks.ufuncs = UFUNCS
+NumPyHooks.elementwise = elementwise
+NumPyHooks.apply_ufunc = apply_ufunc
+NumPyHooks.apply_function = apply_function

@@ -19,7 +19,7 @@ from .number import (
     real,
     require_number,
 )
-from .plain import Number
+from .primals import Number
 from .tags import Scope, Tag, activate
 
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputValueError, OutOfRangeError
-from . import plain
+from . import primals
 from .lanes import Lanes, uniform
 from .number import primal
-from .plain import Context, Number
+from .primals import Context, Number
 from .rules import is_whole
 
 Index = tuple[Any, ...]  # an int, or lanes of them, for each axis
@@ -33,7 +33,7 @@ class Data:
 
         def fetch(index: Index) -> Number:
             value = array[tuple(i if type(i) is int else np.asarray(i) for i in index)]
-            return value.view(Lanes) if value.ndim else plain.convert(value.item(), context)
+            return value.view(Lanes) if value.ndim else primals.convert(value.item(), context)
 
         return cls(name, array.shape, fetch)
 
@@ -65,7 +65,7 @@ class Data:
         index = []
         for axis, i in enumerate(map(primal, numbers)):
             if not is_whole(i) or (self.shape is not None and not 0 <= i.real < self.shape[axis]):
-                shown = plain.convert(i[0] if isinstance(i, Lanes) else i, None)
+                shown = primals.convert(i[0] if isinstance(i, Lanes) else i, None)
                 raise OutOfRangeError(
                     f"index {shown:g} is outside axis {axis} of {self.name}, whose shape is "
                     f"{self.shape}. Indices are whole numbers from 0: check the limits and lengths."

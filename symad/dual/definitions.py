@@ -19,7 +19,7 @@ from .frames import Frame, Job, Task, Tree, as_element
 from .lanes import Lanes, uniform
 from .matrices import flat
 from .number import Tangent, conjugate, layer, multiply, real, split, total
-from .plain import Number
+from .primals import Number
 from .tags import Scope
 from .walk import matrix, value, values
 
@@ -36,7 +36,7 @@ class Axis:
 
 
 @dataclass(frozen=True)
-class Result:
+class DualResult:
     """The entries of one result by row-major position. Those left out are exactly zero."""
 
     shape: tuple[int, ...]
@@ -103,7 +103,7 @@ def call(definition: Definition, operands: list[Operand], frame: Frame) -> Task:
 
 
 def results(definition: Definition, point: Point, wanted: Wanted = None) -> Task:
-    """Return a Result for each result. Entries that are not `wanted` may be wrong."""
+    """Return a DualResult for each result. Entries that are not `wanted` may be wrong."""
     if isinstance(definition, Model):
         return _model(definition, point, wanted)
     if isinstance(definition, Joined):
@@ -131,12 +131,12 @@ def _model(model: Model, point: Point, wanted: Wanted) -> Task:
         else:
             every = flat((yield matrix(output.entries, frame))) if positions else []
             entries = [every[i] for i in positions]
-        found.append(Result(output.shape, dict(zip(positions, entries, strict=True))))
+        found.append(DualResult(output.shape, dict(zip(positions, entries, strict=True))))
     return found
 
 
 def _joined(joined: Joined, point: Point, wanted: Wanted) -> Task:
-    found: list[Result] = []
+    found: list[DualResult] = []
     for part in joined.parts:
         found += yield results(part, point, wanted and wanted[len(found) :])
     return found
@@ -242,24 +242,26 @@ def _derived(derived: Derived, point: Point, wanted: Wanted) -> Task:
         pulled = (_pulled_back(parent, scope, seed_at, is_jax) for parent in parents)
         kept = [parent.axes if kind == "gradient" else () for parent in parents]
         return [
-            Result(shape, entries, (*(a for a in earlier if a.length == 1), axis))
+            DualResult(shape, entries, (*(a for a in earlier if a.length == 1), axis))
             for entries, earlier in zip(pulled, kept, strict=True)
         ]
     # How much of the slopes along the real and the imaginary axis each result takes.
     mixes = [(1, 0)] if kind == "jacobian" else [(0.5, -0.5j), (0.5, 0.5j)]
     return [
-        Result(parent.shape + shape, _mixed(parent, scope, mix, axis.length), (*parent.axes, axis))
+        DualResult(
+            parent.shape + shape, _mixed(parent, scope, mix, axis.length), (*parent.axes, axis)
+        )
         for parent in parents
         for mix in mixes
     ]
 
 
-def _directional(parent: Result, scope: Scope, axis: Axis) -> Result:
+def _directional(parent: DualResult, scope: Scope, axis: Axis) -> DualResult:
     slopes = {i: t for i, y in parent.entries.items() if (t := split(y, scope)[1]) is not None}
-    return Result(parent.shape, slopes, (*parent.axes, axis))
+    return DualResult(parent.shape, slopes, (*parent.axes, axis))
 
 
-def _slopes(parent: Result, scope: Scope) -> Iterator[tuple[int, int, int, Number]]:
+def _slopes(parent: DualResult, scope: Scope) -> Iterator[tuple[int, int, int, Number]]:
     """Yield the entry, the direction, 1 if along its imaginary axis, and the slope."""
     for i, y in parent.entries.items():
         for key, slope in (split(y, scope)[1] or {}).items():
@@ -279,7 +281,7 @@ def _collect(terms: Iterable[tuple[int, Number]]) -> dict[int, Number]:
     return sums | {position: total(parts) for position, parts in more.items()}
 
 
-def _mixed(parent: Result, scope: Scope, mix: tuple, length: int) -> dict[int, Number]:
+def _mixed(parent: DualResult, scope: Scope, mix: tuple, length: int) -> dict[int, Number]:
     return _collect(
         (i * length + k, slope if mix[part] == 1 else multiply(slope, mix[part]))
         for i, k, part, slope in _slopes(parent, scope)
@@ -287,7 +289,7 @@ def _mixed(parent: Result, scope: Scope, mix: tuple, length: int) -> dict[int, N
 
 
 def _pulled_back(
-    parent: Result, scope: Scope, cotangent: Callable[[int], Number], is_jax: bool
+    parent: DualResult, scope: Scope, cotangent: Callable[[int], Number], is_jax: bool
 ) -> dict[int, Number]:
     """Return the vector whose inner product with any dz is that of the cotangent with jvp(dz)."""
 

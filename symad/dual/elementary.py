@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from . import plain
+from . import primals
 from .lanes import Lanes
 from .number import Dual, Kink, constant, context_of, divide, is_complex, multiply, primal
-from .plain import Number, function
+from .primals import Number, function
 from .rules import Formula, is_whole, rule
 
 
@@ -18,14 +18,14 @@ def pi(like: Number) -> Number:
 
 def _from_above(double: Formula) -> Formula:
     """Take SymPy's side of a cut along the negative reals: adding 0.0 turns -0.0 into 0.0."""
-    return lambda z, *rest: double(z + 0j if plain.is_complex(z) else z, *rest)
+    return lambda z, *rest: double(z + 0j if primals.is_complex(z) else z, *rest)
 
 
 def _anticlockwise(double: Formula) -> Formula:
     """Take SymPy's side of cuts that run outwards along an axis."""
 
     def call(z: Number) -> Number:
-        if not plain.is_complex(z):
+        if not primals.is_complex(z):
             return double(z)
         moved = np.array(z)
         moved.real = np.where(z.real == 0, np.copysign(0, z.imag), z.real)
@@ -69,13 +69,13 @@ hypot: Formula = rule(
     lambda r, x, y: divide(y, r),
 )
 
-_plain_power = function("power", _from_above(np.power))
+_primal_power = function("power", _from_above(np.power))
 
 
 def _power_log_value(x: Number, p: Number, logs: int) -> Number:
     if logs == 0 or (x == 0 and p.real > 0):
-        return _plain_power(x, p)
-    return _plain_power(x, p) * _plain_power(log(x + 0j if is_complex(p) else x), logs)
+        return _primal_power(x, p)
+    return _primal_power(x, p) * _primal_power(log(x + 0j if is_complex(p) else x), logs)
 
 
 def _power_log_slope(y: Number, x: Number, p: Number, logs: int) -> Number:

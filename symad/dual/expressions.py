@@ -7,14 +7,14 @@ import numpy as np
 import sympy
 
 from ..errors import InputTypeError, InputValueError
-from . import number, plain
+from . import number, primals
 from .arrays import pack
 from .data import Data
-from .definitions import as_declared, read_lengths
+from .definitions import as_declared, call, read_lengths
 from .frames import NAMES, Frame, Job, Tree, as_element, as_function, run
 from .matrices import flat
 from .number import map_parts, require_number
-from .plain import Context, Number
+from .primals import Context, Number
 from .walk import BeyondDoubles, matrix
 
 _BITS_BEYOND_DOUBLES = 128
@@ -44,7 +44,7 @@ def evaluate(expr: Any, values: Mapping[Any, Any]) -> Any:
         try:
             return _result(expr, _frame(given, context), context)
         except BeyondDoubles:
-            return _result(expr, _frame(given, plain.private_context(_BITS_BEYOND_DOUBLES)), None)
+            return _result(expr, _frame(given, primals.private_context(_BITS_BEYOND_DOUBLES)), None)
 
 
 def _admit(variable: Any, x: Any) -> list[tuple[Any, np.ndarray]]:
@@ -82,7 +82,7 @@ def _admit(variable: Any, x: Any) -> list[tuple[Any, np.ndarray]]:
 
 
 def _frame(given: dict[Any, np.ndarray], context: Context) -> Frame:
-    job, bindings, shapes = Job(context), {}, []
+    job, bindings, shapes = Job(context, call), {}, []
     for variable, array in given.items():
         if not isinstance(variable, sympy.IndexedBase | sympy.MatrixSymbol):
             value = _in_context(array.item(), context)
@@ -99,7 +99,7 @@ def _frame(given: dict[Any, np.ndarray], context: Context) -> Frame:
 
 
 def _in_context(x: Number, context: Context) -> Number:
-    return map_parts(lambda part: plain.convert(part, context), x) if context else x
+    return map_parts(lambda part: primals.convert(part, context), x) if context else x
 
 
 def _result(expr: Any, frame: Frame, context: Context) -> Any:
@@ -122,5 +122,5 @@ def _result(expr: Any, frame: Frame, context: Context) -> Any:
     if isinstance(result, list):
         shape = (len(result),) if len(entries) == len(result) else (len(result), len(result[0]))
     if frame.job.context is not context:
-        entries = [map_parts(lambda part: plain.convert(part, None), x) for x in entries]
+        entries = [map_parts(lambda part: primals.convert(part, None), x) for x in entries]
     return pack(entries, shape)

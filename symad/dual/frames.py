@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,9 +12,9 @@ from sympy.core.function import AppliedUndef
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from ..composition import Call, CallResult
-from . import plain
+from . import primals
 from .data import Data, Index
-from .plain import Context, Number
+from .primals import Context, Number
 from .tags import Scope
 
 # A task yields the tasks whose results it needs, so that depth never reaches Python's stack.
@@ -50,11 +50,12 @@ class Job:
     """What all the frames of one evaluation share."""
 
     context: Context
+    call: Callable[..., Task]  # evaluates the definition of a Function that a tree calls
     terms_left: float = float("inf")  # how many more terms of Sums and Products may be taken
     trees: dict[object, Tree] = field(default_factory=dict)
 
     def number(self, x: Number) -> Number:
-        return plain.convert(x, self.context)
+        return primals.convert(x, self.context)
 
 
 class Tree:

@@ -21,7 +21,7 @@ from .number import (
     total,
     with_primal,
 )
-from .plain import Number, function
+from .primals import Number, function
 from .rules import Formula, is_nan, rule, step
 
 

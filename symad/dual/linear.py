@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from .number import Dual, constant, divide, multiply, negate, primal, subtract, total
-from .plain import Number
+from .primals import Number
 
 Rows = list[list[Number]]
 

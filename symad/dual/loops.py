@@ -23,7 +23,7 @@ from .number import (
     total,
     total_tangent,
 )
-from .plain import Number
+from .primals import Number
 from .rules import is_whole, whole
 
 _FEWEST_LANES, _FIRST_BLOCK, _MOST_LANES = 16, 256, 2**14

@@ -8,7 +8,7 @@ from ..errors import OutOfRangeError, UnsupportedError
 from . import elementary, linear
 from .linear import Rows, entrywise
 from .number import conjugate, constant, multiply, total
-from .plain import Number
+from .primals import Number
 from .rules import whole
 
 

@@ -8,16 +8,16 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
 from sympy import SympifyError
 
 from ..errors import InputTypeError
-from . import plain
+from . import primals
 from .lanes import Lanes
-from .plain import Context, Number
+from .primals import Context, Number
 from .tags import Scope, Tag, scope_of
 
 
@@ -32,13 +32,22 @@ NOT_HOLOMORPHIC = "not holomorphic"
 Tangent = Any  # a Number, a Sparse of them, or NOT_HOLOMORPHIC
 
 
+class NumPyHooks:
+    """How a dual meets NumPy. `arrays` fills these in, since its formulas are built on Dual."""
+
+    ufuncs: Mapping[str, Callable[..., Number]]
+    elementwise: Callable[..., Any]
+    apply_ufunc: Callable[..., Any]
+    apply_function: Callable[..., Any]
+
+
 def _operator(method: Callable[[Number, Number], Number], reflected: bool = False) -> Any:
     """Return an operator of Dual, which takes any number or array as its other operand."""
 
     def call(self: Dual, other: Any) -> Number:
         if type(other) is not Dual and type(other) is not float:
             if isinstance(other, np.ndarray) and not isinstance(other, Lanes):
-                return _arrays().elementwise(call, self, other)
+                return NumPyHooks.elementwise(call, self, other)
             if (other := admit(other, like=self)) is None:
                 return NotImplemented
         return method(other, self) if reflected else method(self, other)
@@ -46,20 +55,16 @@ def _operator(method: Callable[[Number, Number], Number], reflected: bool = Fals
     return call
 
 
-def _arrays() -> Any:
-    from . import arrays  # it needs every function, and they all need Dual
-
-    return arrays
-
-
 def _ufunc(name: str) -> Callable[..., Number]:
-    return lambda *operands: _arrays().UFUNCS[name](*operands)
+    return lambda *operands: NumPyHooks.ufuncs[name](*operands)
 
 
 def comparison(test: Callable[[Any, Any], Any]) -> Callable[[Number, Number], bool]:
     def compare(a: Number, b: Number) -> bool:
         a, b = primal(a), primal(b)
-        if test not in (operator.eq, operator.ne) and (plain.is_complex(a) or plain.is_complex(b)):
+        if test not in (operator.eq, operator.ne) and (
+            primals.is_complex(a) or primals.is_complex(b)
+        ):
             raise InputTypeError("complex numbers have no order. Compare their `re` or `Abs`.")
         return bool(test(a, b))
 
@@ -101,7 +106,7 @@ def multiply(a: Number, b: Number) -> Number:
 
 def divide(a: Number, b: Number) -> Number:
     if (scope := innermost((a, b))) is None:
-        return plain.divide(a, b)
+        return primals.divide(a, b)
     (a, da), (b, db) = split(a, scope), split(b, scope)
     quotient = divide(a, b)
     # Dividing last avoids b**2, which overflows long before the slope does.
@@ -195,16 +200,16 @@ class Dual:
         raise SympifyError(self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        return _arrays().apply_ufunc(ufunc, method, inputs, options)
+        return NumPyHooks.apply_ufunc(ufunc, method, inputs, options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        return _arrays().apply_function(function, args, options)
+        return NumPyHooks.apply_function(function, args, options)
 
     def __getattr__(self, name: str) -> Callable[..., Number]:
         # On an object array, `np.sin` calls the method `sin` of each element.
-        if name.startswith("_") or name not in _arrays().UFUNCS:
+        if name.startswith("_") or name not in NumPyHooks.ufuncs:
             raise AttributeError(f"a dual number has no attribute {name!r}")
-        return lambda *others: _arrays().UFUNCS[name](self, *others)
+        return lambda *others: NumPyHooks.ufuncs[name](self, *others)
 
     def __deepcopy__(self, memo: object = None) -> Dual:
         return self
@@ -236,7 +241,7 @@ class Kink(Dual):
 
 def dropped_tangent() -> InputTypeError:
     return InputTypeError(
-        "a dual number cannot become a plain one, which would drop its derivative. Use NumPy's "
+        "a dual number cannot become a float, which would drop its derivative. Use NumPy's "
         "functions (`np.sin`) for those of math, cmath or mpmath, and arrays of `dtype=object`; "
         "or take `.value` if the derivative is not wanted."
     )
@@ -269,7 +274,7 @@ def split(x: Number, scope: Scope) -> tuple[Number, Tangent | None]:
 
 
 def primal(x: Number) -> Number:
-    """Return the plain number under every layer."""
+    """Return the primal: the number under every layer."""
     while isinstance(x, Dual):
         if not x._scope.is_open:
             raise x._scope.escaped()
@@ -285,16 +290,16 @@ def with_primal(x: Number, value: Number) -> Number:
 
 
 def is_complex(x: Number) -> bool:
-    return plain.is_complex(primal(x))
+    return primals.is_complex(primal(x))
 
 
 def context_of(*values: Number) -> Context:
-    return plain.context_of(*map(primal, values))
+    return primals.context_of(*map(primal, values))
 
 
 def constant(value: Number, like: Number) -> Number:
     """Return an exact `value` in the precision of `like`."""
-    return plain.convert(value, context_of(like))
+    return primals.convert(value, context_of(like))
 
 
 def admit(x: object, like: Number = 0.0) -> Number | None:
@@ -304,8 +309,8 @@ def admit(x: object, like: Number = 0.0) -> Number | None:
     if isinstance(x, Dual):
         primal(x)  # refuses one that has escaped
         return x
-    number = plain.admit(x)
-    return None if number is None else plain.convert(number, context_of(number, like))
+    number = primals.admit(x)
+    return None if number is None else primals.convert(number, context_of(number, like))
 
 
 def require_number(x: object, what: str, like: Number = 0.0) -> Number:
@@ -356,7 +361,7 @@ def total_tangent(tangents: Sequence[Tangent]) -> Tangent:
 
 
 def map_parts(change: Callable[[Number], Number], x: Number) -> Number:
-    """Apply `change` to every plain number in `x`."""
+    """Apply `change` to every primal and every part of a tangent in `x`."""
     if not isinstance(x, Dual):
         return change(x)
     tangent = each(lambda t: map_parts(change, t), x.tangent)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from .elementary import power
 from .number import Dual, constant, divide
-from .plain import Number
+from .primals import Number
 from .rules import Formula, no_derivative, whole
 from .special import binomial, gamma, hyp1f1, hyp2f1
 

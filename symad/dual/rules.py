@@ -5,16 +5,16 @@ from collections.abc import Callable
 import numpy as np
 
 from ..errors import UnsupportedError
-from . import plain
+from . import primals
 from .lanes import uniform
 from .number import Dual, context_of, innermost, layer, primal, scale, split, total_tangent
-from .plain import Number
+from .primals import Number
 
 Formula = Callable[..., Number]
 
 
 def rule(value: Formula, *partials: Formula | str) -> Formula:
-    """Extend `value` from plain numbers to duals.
+    """Extend `value` from primals to duals.
 
     A partial takes the result and then the operands, and may return None for an exact zero. Where
     there is no formula, a description of the operand stands in its place.
@@ -71,4 +71,4 @@ def whole(x: Number) -> int | None:
     return int(uniform(primal(x).real)) if is_whole(x) else None
 
 
-_fraction = plain.function("frac", lambda x: np.mod(x, 1))
+_fraction = primals.function("frac", lambda x: np.mod(x, 1))

@@ -7,7 +7,7 @@ import numpy as np
 
 from .elementary import cos, cosh, exp, pi, power, sin, sinh, sqrt
 from .number import Dual, constant, divide, primal
-from .plain import Number, function
+from .primals import Number, function
 from .rules import Formula, rule, whole
 
 

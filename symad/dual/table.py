@@ -7,7 +7,7 @@ from collections.abc import Callable
 from . import elementary as e
 from . import kinks, number, polynomials, special
 from .number import comparison, constant, divide, primal
-from .plain import Number
+from .primals import Number
 from .rules import Formula
 
 

@@ -42,7 +42,7 @@ class Scope:
         self.tag = tag or Tag()
         self.level = next(_levels)
         self.is_open = True
-        # The directions that ask for a plain f'(z). A lone tangent's direction is None.
+        # The directions that ask for f'(z). A lone tangent's direction is None.
         self.holomorphic: set[int | None] = set()
 
     def escaped(self) -> InputValueError:

@@ -22,7 +22,7 @@ from .frames import NAMES, Frame, Job, Task, as_element, as_function, name_of
 from .loops import loop
 from .matrices import MATRIX_FUNCTIONS
 from .number import divide, layer, multiply, total
-from .plain import Number
+from .primals import Number
 from .rewriting import rewritten
 from .rules import whole
 from .table import FUNCTIONS
@@ -247,12 +247,10 @@ def _call_result(node: CallResult, frame: Frame) -> Task:
 
 
 def _call(node: Call, frame: Frame) -> Task:
-    from .definitions import call  # a definition's trees come back to this module
-
     operands = []
     for operand in node.operands:
         operands.append((yield (values if isinstance(operand, tuple) else value)(operand, frame)))
-    return (yield call(node.definition, operands, frame))
+    return (yield frame.job.call(node.definition, operands, frame))
 
 
 _HANDLERS: list[tuple[Any, Callable[[Any, Frame], Task]]] = [

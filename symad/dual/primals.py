@@ -1,4 +1,4 @@
-"""Numbers without tangents: floats, complex numbers, lanes of either, and mpmath numbers.
+"""Primals, the numbers without tangents: floats, complex numbers, their lanes, and mpmath's.
 
 All follow IEEE rules: a real function outside its domain gives NaN, and a pole does not raise.
 """
