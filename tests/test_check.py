@@ -35,7 +35,7 @@ def derive(parent, kind, *wrt, seed=None, **options):
     return Derived(arguments, parent, kind, wrt, kind == "wirtinger", seed, **options)
 
 
-def check(definition, point, *results, rtol=1e-9, atol=1e-12):
+def check(definition, point, *results, rtol=1e-9, atol=0):
     results = [r if scipy.sparse.issparse(r) else np.asarray(r) for r in results]
     return compare(definition, [np.asarray(p) * 1.0 for p in point], {}, results, rtol, atol)
 
@@ -61,8 +61,9 @@ def test_the_worst_entry_is_named():
 def test_tolerances():
     assert check(model([x], x), [1], 1 + 1e-10).max_error == pytest.approx(1e-10)
     assert check(model([x], x), [1], 1.01, rtol=0.1)
+    assert check(model([x], x), [1e-20], 0, atol=1e-12)
     with pytest.raises(CheckError):
-        check(model([x], x), [1e-20], 0, atol=0)
+        check(model([x], x), [1e-20], 0)
 
 
 @pytest.mark.parametrize(
@@ -178,8 +179,5 @@ def test_a_million_rows():
     f = derive(model([x, y, a], sp.Sum(y * (a[i] - x) ** 2, (i, 0, n - 1))), "hessian", x, y)
     mixed = -2 * (data - 1).sum()
     assert check(f, [1, 2, data], [[4e6, mixed], [mixed, 0]])
-    with pytest.raises(CheckError, match="too long for mpmath"):
-        check(f, [1, 2, data], [[4e6, mixed], [mixed, 1]])
-    assert check(f, [1, 2, data], [[4e6, mixed], [mixed, 1e-8]]).unverified == 1
-    softplus = model([a], sp.Sum(sp.log(1 + sp.exp(a[i])), (i, 0, n - 1)))
-    assert "too long for mpmath" in check(softplus, [np.full(10**6, 800)], 8e8).note
+    with pytest.raises(CheckError, match="by y, then by y"):
+        check(f, [1, 2, data], [[4e6, mixed], [mixed, 1e-8]])

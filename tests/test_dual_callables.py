@@ -169,3 +169,15 @@ def test_complex_conventions():
 def test_refusals(attempt, error, message):
     with pytest.raises(error, match=message):
         attempt()
+
+
+@pytest.mark.parametrize("z", [1 + 2j, 3 + 0j])
+def test_an_array_that_drops_imaginary_parts_is_never_silent(z):
+    try:
+        slope = gradient(lambda v: np.array([v, v * v]).imag.sum(), z)
+    except InputValueError as error:
+        assert "each entry" in str(error)
+    else:  # a NumPy that takes `.imag` of each element
+        assert slope == pytest.approx(1j + 2j * z.conjugate())
+    by_entry = gradient(lambda v: sum(w.imag for w in np.array([v, v * v])), z)
+    assert by_entry == pytest.approx(1j + 2j * z.conjugate())

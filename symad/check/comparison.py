@@ -1,27 +1,36 @@
-"""Doubles first, then mpmath at rising precision for the entries that are still in doubt."""
+"""Which runs of the dual numbers are made, until every entry has a verdict."""
 
+import contextlib
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..definition import Argument, Definition, is_complex
-from ..dual import definitions, primals
-from ..dual.data import Data
-from ..dual.definitions import DualResult, Point, Wanted
-from ..dual.frames import Job, run
+from ..definition import Definition
+from ..dual.frames import Nudge
 from ..dual.loops import TooManyTerms
 from ..dual.walk import BeyondDoubles
-from ..errors import CheckError, UnsupportedError
+from ..errors import CheckError, InputValueError, OutOfRangeError, UnsupportedError
 from .entries import Entries, Tolerance
 from .report import Report
+from .witness import DOUBLES, Method, Run, Witness
 
 # The last two span the range of doubles, so that even 1 + 1e-308 keeps its small part.
-_PRECISIONS = (160, 1200, 2400)
-# mpmath takes the terms of a Sum one by one, a thousand times slower than doubles do.
-_MOST_PRECISE_TERMS = 50_000
-_TOO_LONG = "the sums are too long for mpmath"
+_MPMATH = [Method(160), Method(1200), Method(2400, is_last=True)]
+_WIDE = Method(1200, has_lanes=True, is_last=True)
+_SAMPLES = [Method(DOUBLES.bits, sample=16), Method(2400, sample=16)]
+# With more terms than this, mpmath would take longer than a few milliseconds.
+_FEW_TERMS = 64
+# With more than this, it would take longer than seconds.
+_MANY_TERMS = 5000
+
+# Rounding in a kernel is excused only as far as these moves of the inputs change the true answer.
+# They are 1,024 ULP, since a sound formula may lose that much more than its inputs force it to.
+_NEARBY = 2.0**-42
+_NUDGES = [Nudge(_NEARBY, 0), Nudge(-_NEARBY, 0), Nudge(_NEARBY, 1, moves_whole_numbers=True)]
+# At a double root the change is the square of the move, so it takes half of the digits to show.
+_AT_ROOTS = Nudge(2.0**-25, 2, moves_whole_numbers=True)
 
 
 def compare(
@@ -40,73 +49,121 @@ def compare(
     >>> from symad.definition import Argument, Model, Output
     >>> x = sympy.Symbol("x")
     >>> square = Model((Argument("x", (), (x,)),), (), (Output((), (x**2,)),), False)
-    >>> compare(square, [np.array(3.0)], {}, [np.array(9.0)], 1e-9, 1e-12).ok
+    >>> compare(square, [np.array(3.0)], {}, [np.array(9.0)], 1e-9, 0).ok
     True
     """
-
-    def solve(bits: int | None, wanted: Wanted = None) -> list[DualResult]:
-        context = primals.private_context(bits) if bits else None
-        job = Job(context, definitions.call, _MOST_PRECISE_TERMS if bits else math.inf)
-        operands = [_operand(a, x, job) for a, x in zip(definition.arguments, point, strict=True)]
-        return run(definitions.results(definition, Point(job, operands, lengths), wanted))
-
-    count, tolerance = sum(math.prod(result.shape) for result in results), Tolerance(rtol, atol)
+    witness, tolerance = Witness(definition, point, lengths), Tolerance(rtol, atol)
+    count = sum(math.prod(result.shape) for result in results)
     with np.errstate(all="ignore"):
         try:
-            first = _first(solve)
+            method, first = _first(witness)
         except UnsupportedError as error:
             return Report(count, note=str(error).partition(". ")[0])
-        except TooManyTerms:
-            return Report(count, note=f"a constant is beyond doubles, and {_TOO_LONG}")
+        except TooManyTerms as error:
+            return Report(count, note=f"a constant is beyond doubles, and {error}")
         every = [
             Entries(f"result {k}" if definition.is_tuple else "the result", *pair, tolerance)
-            for k, pair in enumerate(zip(first, results, strict=True))
+            for k, pair in enumerate(zip(first.results, results, strict=True))
         ]
+        reason = ""
         try:
-            _refine(every, solve)
-        except TooManyTerms:
-            return _verdict(every, count, f" (in doubles, as {_TOO_LONG})")
-        return _verdict(every, count, "")
+            _settle(witness, every, method, first)
+        except (TooManyTerms, InputValueError, OutOfRangeError) as error:
+            # The last two come from a subscript or limit that is right only as doubles round it.
+            reason = str(error).partition(". ")[0]
+        if any(np.isnan(x).any() for x in point):
+            reason = "an input is NaN"
+        return _verdict(every, count, reason and f" ({reason})")
 
 
-def _operand(argument: Argument, array: np.ndarray, job: Job) -> Any:
-    if argument.array is not None:
-        return Data.of_array(argument.name, np.asarray(array), job.context)
-    pairs = zip(argument.variables, np.ravel(array).tolist(), strict=True)
-    return [job.number(complex(x) if is_complex(v) else x.real) for v, x in pairs]
-
-
-def _first(solve: Callable[..., list[DualResult]]) -> list[DualResult]:
+def _first(witness: Witness) -> tuple[Method, Run]:
     try:
-        return solve(None)
+        return DOUBLES, witness.run(DOUBLES)
     except BeyondDoubles:
-        return solve(_PRECISIONS[0])
+        return _WIDE, witness.run(_WIDE)
 
 
-def _refine(every: list[Entries], solve: Callable[..., list[DualResult]]) -> None:
-    for bits in _PRECISIONS:
-        wanted = [entries.wanted() for entries in every]
-        if any(wanted):
-            for entries, precise in zip(every, solve(bits, wanted), strict=True):
-                entries.refine(precise)
+def _settle(witness: Witness, every: list[Entries], method: Method, first: Run) -> None:
+    """Raise the precision for as long as some entry is in doubt."""
+    _take(every, method, first)
+    if first.terms > _FEW_TERMS:
+        _judge(witness, every, method, first)
+        _find_zeros(witness, every)
+        last = _refine(witness, every, _WIDE) if method == DOUBLES else first
+        if last and last.terms > _MANY_TERMS and _wanted(every):
+            raise TooManyTerms
+    for method in _MPMATH:
+        _refine(witness, every, method)
+
+
+def _wanted(every: list[Entries]) -> list[set[int]] | None:
+    wanted = [entries.wanted(entries.in_doubt) for entries in every]
+    return wanted if any(wanted) else None
+
+
+def _take(every: list[Entries], method: Method, run: Run) -> None:
+    for entries, result in zip(every, run.results, strict=True):
+        entries.take(result, method)
+
+
+def _refine(witness: Witness, every: list[Entries], method: Method) -> Run | None:
+    if not (wanted := _wanted(every)):
+        return None
+    run = witness.run(method, wanted)
+    _take(every, method, run)
+    _judge(witness, every, method, run)
+    return run
+
+
+def _find_zeros(witness: Witness, every: list[Entries]) -> None:
+    """Find the entries whose terms are each exactly zero, which lanes have too few bits to show."""
+    wanted = [entries.wanted(entries.may_be_zero()) for entries in every]
+    if any(wanted):
+        # A part of a Sum may give a subscript or a limit that the whole does not.
+        with contextlib.suppress(BeyondDoubles, TooManyTerms, InputValueError, OutOfRangeError):
+            runs = [witness.run(method, wanted).results for method in _SAMPLES]
+            for entries, *results in zip(every, *runs, strict=True):
+                entries.take_zeros(*results)
+
+
+def _judge(witness: Witness, every: list[Entries], method: Method, run: Run) -> None:
+    if run.has_guessed and not method.is_last:
+        return
+    for entries in every:
+        entries.judge()
+        if method.is_last:
+            entries.judge_infinities(run.has_guessed or method.has_lanes)
+    for nudge in (*_NUDGES, _AT_ROOTS):
+        needs = [entries.needs_nudge(only_at_roots=nudge is _AT_ROOTS) for entries in every]
+        wanted = [entries.wanted(need) for entries, need in zip(every, needs, strict=True)]
+        if not any(wanted):
+            continue
+        try:
+            moved = witness.run(method, wanted, nudge)
+        except (InputValueError, OutOfRangeError, UnsupportedError):
+            continue  # it moved a subscript or a limit
+        for entries, need, result in zip(every, needs, moved.results, strict=True):
+            entries.take_nudged(need, result, moved.has_guessed and not method.is_last)
+            entries.judge()
+    for entries in every:
+        entries.judge(is_nudged=True)
 
 
 def _verdict(every: list[Entries], count: int, caveat: str) -> Report:
     faults = [(entries, *entries.faults()) for entries in every]
     if wrong := sum(len(at) for _, at, _ in faults):
-        worst, at, excess = max(faults, key=lambda fault: fault[2].max(initial=0))
+        worst, at, errors = max(faults, key=lambda fault: fault[2].max(initial=-1))
         raise CheckError(
-            f"{worst.describe(at[excess.argmax()])}{caveat}. It is the worst of {wrong:,} beyond "
+            f"{worst.describe(at[errors.argmax()])}. It is the worst of {wrong:,} beyond "
             f"rtol={worst.tolerance.rtol:g}, atol={worst.tolerance.atol:g}. If the formula cancels "
             "or overflows in doubles at this point, rearrange it or loosen the tolerances; "
             "otherwise please report this as a fault in symad."
         )
-    errors = (e.errors()[~e.in_doubt & np.isfinite(e.duals)].max(initial=0) for e in every)
     notes = (e.describe(int(e.in_doubt.argmax())) + caveat for e in every if e.in_doubt.any())
     return Report(
         entries=count,
         verified=count - sum(int(entries.in_doubt.sum()) for entries in every),
-        max_error=float(max(errors, default=0)),
-        refined=sum(entries.refined for entries in every),
+        max_error=max((entries.max_error() for entries in every), default=0.0),
+        refined=sum(entries.refined() for entries in every),
         note=next(notes, ""),
     )

@@ -1,5 +1,7 @@
-"""One result's entries side by side, from the kernel and from dual numbers."""
+"""One result's entries side by side, from the kernel and from dual numbers, and their verdicts."""
 
+import math
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,9 +9,15 @@ import numpy as np
 
 from ..dual.definitions import DualResult
 from ..errors import CheckError
+from .witness import DOUBLES, Method
 
-# Doubles that are off by more than this are not merely rounded differently.
-_GROSS_ERROR = 1e-4
+# A kernel's formula is not that of the duals, so it may round this many times as much as theirs.
+_FEW = 4
+_TINIEST = math.ulp(0.0)
+# An entry is at a root if a nudge changes it by this many times its size.
+_ROOT_GROWTH = 32
+# A fair sample of a Sum's terms shows at least one part in this many of their rounding.
+_FAIR_SHARE = 100
 
 
 @dataclass(frozen=True)
@@ -17,15 +25,14 @@ class Tolerance:
     rtol: float
     atol: float
 
-    def allowance(self, duals: np.ndarray) -> np.ndarray:
-        return self.atol + self.rtol * abs(duals)
-
-    def accepts(self, kernel: np.ndarray, duals: np.ndarray) -> np.ndarray:
-        return np.isfinite(duals) & (abs(kernel - duals) <= self.allowance(duals))
-
 
 class Entries:
-    """Holds only the entries that either side takes to be non-zero; the others agree."""
+    """Holds only the entries that either side takes to be non-zero; the others agree.
+
+    An entry is right within the tolerance. It is also right within the `rounding` that doubles
+    make, but only as far as a nudge of the inputs would `change` the true answer too. That limit
+    is what tells a root, where no kernel has any digits, from a formula that loses them.
+    """
 
     def __init__(self, label: str, result: DualResult, kernel: Any, tolerance: Tolerance) -> None:
         if kernel.shape != result.shape:
@@ -36,41 +43,122 @@ class Entries:
         self.label, self.result, self.tolerance = label, result, tolerance
         stored, values = _non_zeros(kernel)
         self.positions = np.union1d(stored, np.fromiter(result.entries, np.int64))
-        self.kernel = np.zeros(len(self.positions), complex)
+        count = len(self.positions)
+        self.kernel = np.zeros(count, complex)
         np.add.at(self.kernel, np.searchsorted(self.positions, stored), values)
-        self.duals = _gather(result, self.positions)  # the best values so far
-        self.in_doubt = ~tolerance.accepts(self.kernel, self.duals)
-        # Whether `duals` is firm enough to count against the kernel.
-        self.is_firm = np.isfinite(self.duals) & ~(self.errors() <= _GROSS_ERROR)
-        self.refined = 0
+        # The true answer lies within `radius` of `duals`.
+        self.duals, self.radius = np.full(count, np.nan, complex), np.full(count, np.inf)
+        self.method, self.in_doubles = DOUBLES, self.duals.copy()
+        self.rounding = np.full(count, np.inf)
+        # Bounds on the largest change of the true answer that a nudge has made.
+        self.least_change, self.most_change = np.zeros(count), np.zeros(count)
+        self.in_doubt, self.is_wrong = np.ones(count, bool), np.zeros(count, bool)
 
-    def wanted(self) -> set[int]:
-        return set(self.positions[self.in_doubt].tolist())
+    def wanted(self, mask: np.ndarray) -> set[int]:
+        return set(self.positions[mask].tolist())
 
-    def refine(self, precise: DualResult) -> None:
-        """Take the entries in doubt from a run at a higher precision."""
+    def take(self, result: DualResult, method: Method) -> None:
+        """Take the entries in doubt from a run with more bits than any before."""
         at = np.flatnonzero(self.in_doubt)
-        kernel, before = self.kernel[at], self.duals[at]
-        duals = _gather(precise, self.positions[at])
-        # mpmath has no signed zero, so at a pole it is doubles that know the sign.
-        duals = np.where(np.isinf(before) & (kernel == before) & ~np.isfinite(duals), before, duals)
-        is_right = self.tolerance.accepts(kernel, duals) | (kernel == duals)
-        has_converged = (duals == before) | ~(abs(duals - before) > abs(kernel - duals) / 100)
-        # For an infinite slope, NaN is a fair answer from a kernel.
-        is_comparable = np.isfinite(duals) | ~(np.isnan(duals) | np.isnan(kernel))
-        self.duals[at], self.in_doubt[at] = duals, ~is_right
-        self.is_firm[at] = has_converged & is_comparable
-        self.refined += int(is_right.sum())
+        duals, radius = _gather(result, self.positions[at])
+        if method == DOUBLES:
+            self.in_doubles[at], self.rounding[at] = duals, radius
+        if method.is_last:  # at a jump or a pole, no radius shrinks, but the value holds still
+            radius = np.where(duals == self.duals[at], 0, radius)
+        self.duals[at], self.radius[at] = duals, radius
+        self.most_change[at], self.method = self.least_change[at], method
 
-    def errors(self) -> np.ndarray:
-        """Return each error: relative, or absolute where the entry is smaller than 1."""
-        return abs(self.kernel - self.duals) / np.maximum(abs(self.duals), 1)
+    def may_be_zero(self) -> np.ndarray:
+        return self.in_doubt & (abs(self.duals) <= self.radius) & np.isfinite(self.radius)
+
+    def take_zeros(self, rough: DualResult, precise: DualResult) -> None:
+        """Verify what may be zero, and is so in a sample of its terms at two precisions."""
+        at = np.flatnonzero(self.may_be_zero())
+        duals, radius = _gather(precise, self.positions[at])
+        is_zero = abs(duals) + radius == 0
+        # A sample says nothing if the terms that round are not in it.
+        is_fair = _gather(rough, self.positions[at])[1] > self.rounding[at] / _FAIR_SHARE
+        # In a derivative by a data array, the rows in the sample speak for the others.
+        if not (is_zero.all() and is_fair.sum() >= _FEW):
+            at = at[is_zero & is_fair]
+        at = at[abs(self.kernel[at]) <= _FEW * self.rounding[at]]
+        self.duals[at], self.in_doubt[at] = 0, False
+
+    def needs_nudge(self, only_at_roots: bool) -> np.ndarray:
+        """Return the entries in doubt whose error is no more than rounding might explain."""
+        error, size = abs(self.kernel - self.duals), abs(self.duals)
+        needs = self.in_doubt & np.isfinite(error + self.radius) & (error <= self._rounding())
+        if only_at_roots:
+            return needs & (self.most_change >= _ROOT_GROWTH * (size - self.radius))
+        return needs
+
+    def take_nudged(self, mask: np.ndarray, result: DualResult, has_guessed: bool) -> None:
+        """Take the entries in `mask` from a run at a point nearby."""
+        at = np.flatnonzero(mask)
+        duals, radius = _gather(result, self.positions[at])
+        change, doubt = abs(duals - self.duals[at]), radius + self.radius[at]
+        if has_guessed:
+            self.most_change[at] = np.inf
+            return
+        # A nudge out of the domain gives NaN, which `fmax` passes over.
+        self.least_change[at] = np.fmax(self.least_change[at], change - doubt)
+        self.most_change[at] = np.fmax(self.most_change[at], change + doubt)
+
+    def _rounding(self) -> np.ndarray:
+        # Rounding may also have sent doubles down another branch, which no radius shows.
+        strayed = np.nan_to_num(abs(self.in_doubles - self.duals), posinf=0)
+        return _FEW * (self.rounding + _TINIEST) + 2 * strayed
+
+    def _allowance(self, size: np.ndarray, change: Any, is_zero: np.ndarray) -> np.ndarray:
+        # An exact zero has no digits to lose, and neither has what underflows.
+        limit = np.where(is_zero, np.inf, _FEW * change + sys.float_info.min)
+        excused = np.minimum(self._rounding(), limit)
+        return np.maximum(self.tolerance.atol + self.tolerance.rtol * size, excused)
+
+    def judge(self, is_nudged: bool = False) -> None:
+        """Give a verdict wherever it would be the same for any true answer within the radius."""
+        kernel, duals, radius = self.kernel, self.duals, self.radius
+        error, size = abs(kernel - duals), abs(duals)
+        is_firm = np.isfinite(duals) & np.isfinite(radius)
+        least = self._allowance(np.maximum(size - radius, 0), self.least_change, size + radius == 0)
+        change = self.most_change if is_nudged else np.inf
+        most = self._allowance(size + radius, change, size <= radius)
+        # An exact zero, where doubles overflow, leaves no scale to judge another value by.
+        is_right = is_firm & (error + radius <= np.where(np.isinf(least), 0, least))
+        is_wrong = is_firm & (~np.isfinite(kernel) | (error - radius > most))
+        if not (self.method.has_lanes or self.method.is_last):
+            is_wrong &= radius <= size * sys.float_info.epsilon  # the error will quote this value
+        self._settle(is_right, is_wrong)
+
+    def judge_infinities(self, has_guessed: bool) -> None:
+        """Give a verdict where the duals are not finite, from a run that cannot be bettered."""
+        kernel, duals = self.kernel, self.duals
+        is_infinite = np.isinf(duals) & ~np.isnan(duals)
+        # mpmath has no signed zero, so at a pole it is doubles that know the sign.
+        is_pole = is_infinite if has_guessed else ~np.isfinite(duals)
+        is_right = np.isinf(kernel) & ((kernel == duals) | is_pole & (kernel == self.in_doubles))
+        # For an infinite slope, NaN is a fair answer from a kernel.
+        self._settle(is_right, is_infinite & ~np.isnan(kernel) & ~is_right)
+
+    def _settle(self, is_right: np.ndarray, is_wrong: np.ndarray) -> None:
+        self.is_wrong |= self.in_doubt & is_wrong
+        self.in_doubt &= ~(is_right | is_wrong)
+
+    def max_error(self) -> float:
+        """Return the largest error of a verified entry: relative, or absolute below 1."""
+        errors = abs(self.kernel - self.duals) / np.maximum(abs(self.duals), 1)
+        return float(errors[~self.in_doubt & np.isfinite(errors)].max(initial=0))
+
+    def refined(self) -> int:
+        """Return how many entries were verified though the duals in doubles had them wrong."""
+        allowance = self.tolerance.atol + self.tolerance.rtol * abs(self.duals)
+        return int((~self.in_doubt & ~(abs(self.in_doubles - self.duals) <= allowance)).sum())
 
     def faults(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return where the kernel is wrong, and by how many times the tolerance."""
-        at = np.flatnonzero(self.in_doubt & self.is_firm)
-        excess = abs(self.kernel[at] - self.duals[at]) / self.tolerance.allowance(self.duals[at])
-        return at, np.where(np.isnan(excess), np.inf, excess)
+        """Return where the kernel is wrong, and its relative errors there."""
+        at = np.flatnonzero(self.is_wrong)
+        errors = abs(self.kernel[at] - self.duals[at]) / abs(self.duals[at])
+        return at, np.where(np.isnan(errors), np.inf, errors)
 
     def describe(self, k: int) -> str:
         position = int(self.positions[k])
@@ -82,7 +170,9 @@ class Entries:
         place = f"entry {index} of {self.label}" if index else self.label
         meaning = f" (the derivative {', then '.join(by)})" if by else ""
         kernel, duals = (x if x.imag else x.real for x in (self.kernel[k], self.duals[k]))
-        return f"at {place}{meaning}, the kernel gives {kernel} and dual numbers give {duals}"
+        is_rough = self.radius[k] > self.tolerance.rtol * abs(duals)
+        shown = f"{duals} +- {self.radius[k]:.2g}" if is_rough else duals
+        return f"at {place}{meaning}, the kernel gives {kernel} and dual numbers give {shown}"
 
 
 def _non_zeros(kernel: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -94,5 +184,9 @@ def _non_zeros(kernel: Any) -> tuple[np.ndarray, np.ndarray]:
     return positions, np.ravel(kernel)[positions]
 
 
-def _gather(result: DualResult, positions: np.ndarray) -> np.ndarray:
-    return np.array([complex(result.entries.get(i, 0)) for i in positions.tolist()], complex)
+def _gather(result: DualResult, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the middles and the radii at `positions`, as doubles."""
+    balls = list(map(result.entries.get, positions.tolist()))
+    middles = np.array([0 if ball is None else complex(ball.middle) for ball in balls], complex)
+    radii = np.array([0 if ball is None else float(ball.radius) for ball in balls], float)
+    return middles, np.where(np.isnan(radii), np.inf, radii)

@@ -11,7 +11,7 @@ class Report:
     """The verdict of `Function.check`. It is true only if every entry was verified.
 
     `max_error` is the largest error of a verified entry: relative, or absolute where the entry is
-    smaller than 1. `refined` counts the entries that mpmath verified after doubles could not.
+    smaller than 1. `refined` counts the verified entries that duals in doubles had wrong.
     `note` names the first entry that is unverified, and says why.
 
     >>> from symad.check import Report
@@ -66,7 +66,7 @@ class Report:
         return self.ok
 
     def __str__(self) -> str:
-        refined = f"; mpmath decided {self.refined:,}" if self.refined else ""
+        refined = f"; {self.refined:,} needed more than doubles" if self.refined else ""
         detail = f"with dual numbers (largest error {self.max_error:.2g}{refined})"
         if self.ok:
             subject = "the 1 entry agrees" if self.entries == 1 else "all {:,} entries agree"

@@ -85,6 +85,8 @@ def _model(args: tuple) -> Number:
 
 
 def _unwrap(x: Any) -> np.ndarray:
+    if isinstance(x, Dual):  # `asarray` would count as the user's making an array of it
+        return np.fromiter([x], object).reshape(())
     return np.asarray(x, dtype=object)
 
 

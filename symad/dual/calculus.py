@@ -16,10 +16,11 @@ from .number import (
     each,
     is_complex,
     layer,
+    primal,
     real,
     require_number,
 )
-from .primals import Number
+from .primals import Number, convert
 from .tags import Scope, Tag, activate
 
 
@@ -38,7 +39,7 @@ def derivative(fn: Callable[[Any], Any], x: Number, tag: Tag | None = None) -> A
         raise InputTypeError("`x` is an array. `derivative` takes one number: use `gradient`.")
     x = require_number(x, "`x`")
     with activate(tag) as scope:
-        values, shape = _call(fn, seed(x, scope))
+        values, shape = _call(fn, seed(x, scope), scope)
         return pack([slope(y, scope) for y in values], shape)
 
 
@@ -61,7 +62,7 @@ def gradient(
     point, shape = _flatten(x, "`x`")
     with activate(None) as scope:
         seeded = [layer(v, axes(k, v, is_complex(v)), scope) for k, v in enumerate(point)]
-        values, own_shape = _call(fn, pack(seeded, shape))
+        values, own_shape = _call(fn, pack(seeded, shape), scope)
         if own_shape:
             raise InputValueError(
                 f"`gradient` needs a scalar function, not one of shape {own_shape}. Use `jacobian`."
@@ -93,7 +94,7 @@ def jacobian(fn: Callable[[Any], Any], x: Any) -> Any:
     with activate(None) as scope:
         scope.holomorphic = {2 * k for k, v in enumerate(point) if is_complex(v)}
         seeded = [layer(v, axes(k, v, False), scope) for k, v in enumerate(point)]
-        values, own_shape = _call(fn, pack(seeded, shape))
+        values, own_shape = _call(fn, pack(seeded, shape), scope)
         entries = [slope(y, scope, 2 * k) for y in values for k in range(len(point))]
         return pack(entries, own_shape + shape)
 
@@ -150,13 +151,35 @@ def slope(y: Number, scope: Scope, direction: int | None = None) -> Number:
     return tangent + 0j if is_complex(y) else tangent
 
 
-def _call(fn: Callable[[Any], Any], x: Any) -> tuple[list[Number], tuple[int, ...]]:
+def _call(fn: Callable[[Any], Any], x: Any, scope: Scope) -> tuple[list[Number], tuple[int, ...]]:
     if not callable(fn):
         raise InputTypeError(
             f"`fn` is a {type(fn).__name__}, which cannot be called. For a SymPy expression, "
             "pass `lambda v: symad.dual.evaluate(expr, {x: v})`."
         )
-    return _flatten(fn(x), "the result of `fn`")
+    result = fn(x)
+    if scope.has_loose_array and _differs_on_numbers(fn, x):
+        raise InputValueError(
+            "`fn` gives another value on dual numbers than on ordinary ones. NumPy takes an object "
+            "array as real, so use `.real` and `.imag` on each entry of an array that `fn` builds."
+        )
+    return _flatten(result, "the result of `fn`")
+
+
+def _differs_on_numbers(fn: Callable[[Any], Any], x: Any) -> bool:
+    """Return whether `fn` lost a part of a complex dual, which NumPy does without telling it."""
+    entries, shape = _flatten(x, "`x`")
+    # At `x` itself, the lost part may be zero and still have a slope.
+    steps = (1e-4 * (1 + 1 / (k + 2)) * (abs(primal(v)) or 1) for k, v in enumerate(entries))
+    nearby = [v + h * (1 + 1j if is_complex(v) else 1) for v, h in zip(entries, steps, strict=True)]
+    try:
+        on_duals, on_numbers = (
+            np.array([complex(primal(y)) for y in _flatten(fn(pack(point, shape)), "it")[0]])
+            for point in (nearby, [convert(primal(v), None) for v in nearby])
+        )
+        return bool((abs(on_duals - on_numbers) > 1e-8 * abs(on_numbers).max()).any())
+    except Exception:  # `fn` need not work on other numbers than it was given
+        return False
 
 
 def _flatten(x: Any, what: str) -> tuple[list[Number], tuple[int, ...]]:

@@ -12,9 +12,8 @@ import numpy as np
 from ..errors import InputValueError, OutOfRangeError
 from . import primals
 from .lanes import Lanes, uniform
-from .number import primal
 from .primals import Context, Number
-from .rules import is_whole
+from .rules import discrete, is_whole
 
 Index = tuple[Any, ...]  # an int, or lanes of them, for each axis
 
@@ -33,7 +32,7 @@ class Data:
 
         def fetch(index: Index) -> Number:
             value = array[tuple(i if type(i) is int else np.asarray(i) for i in index)]
-            return value.view(Lanes) if value.ndim else primals.convert(value.item(), context)
+            return primals.convert(value.view(Lanes) if value.ndim else value.item(), context)
 
         return cls(name, array.shape, fetch)
 
@@ -63,7 +62,7 @@ class Data:
                 "Pass an array with one axis for each index."
             )
         index = []
-        for axis, i in enumerate(map(primal, numbers)):
+        for axis, i in enumerate(map(discrete, numbers)):
             if not is_whole(i) or (self.shape is not None and not 0 <= i.real < self.shape[axis]):
                 shown = primals.convert(i[0] if isinstance(i, Lanes) else i, None)
                 raise OutOfRangeError(

@@ -227,8 +227,15 @@ def _derived(derived: Derived, point: Point, wanted: Wanted) -> Task:
 
     directions = None if wanted is None else {i % (axis.length or 1) for w in wanted for i in w}
 
+    ordered = np.array(sorted(directions or ()), np.int64)
+
+    def is_wanted(k: Any) -> Any:
+        if type(k) is int:
+            return k in (directions or ())
+        return (np.searchsorted(ordered, k, "right") > np.searchsorted(ordered, k)).view(Lanes)
+
     def unit(variable: Any, k: Any) -> Tangent | None:
-        if directions is not None and k not in directions:
+        if directions is not None and not is_wanted(k):
             return None
         return axes(k, one, kind != "jacobian" and is_complex(variable))
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import sympy
 from sympy.concrete.expr_with_limits import ExprWithLimits
 from sympy.core.function import AppliedUndef
@@ -13,6 +14,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from ..composition import Call, CallResult
 from . import primals
+from .balls import Precision
 from .data import Data, Index
 from .primals import Context, Number
 from .tags import Scope
@@ -45,14 +47,36 @@ def run(task: Task) -> Any:
     return result
 
 
+@dataclass(frozen=True)
+class Nudge:
+    """A small move of all that doubles round: inputs, constants, and terms that cancel in a Sum."""
+
+    size: float  # relative
+    seed: int
+    # They may be orders, or exponents of a negative base, and then have no neighbours.
+    moves_whole_numbers: bool = False
+
+    def shares(self, key: int, shape: tuple[int, ...] = ()) -> Any:
+        """Return how far each number moves. They differ, so that their effects do not cancel."""
+        draws = np.random.default_rng([self.seed, key % 2**64]).uniform(-0.75, 0.75, shape)
+        return self.size * (draws + np.copysign(0.25, draws))
+
+
 @dataclass(eq=False)
 class Job:
     """What all the frames of one evaluation share."""
 
     context: Context
     call: Callable[..., Task]  # evaluates the definition of a Function that a tree calls
-    terms_left: float = float("inf")  # how many more terms of Sums and Products may be taken
+    nudge: Nudge | None = None
+    sample: int | None = None  # how many terms stand for a whole Sum; None for all of them
+    terms: int = 0  # how many terms the Sums and Products have had so far
+    single_terms_left: float = float("inf")  # how many more may be taken outside lanes
     trees: dict[object, Tree] = field(default_factory=dict)
+
+    @property
+    def has_lanes(self) -> bool:
+        return self.context is None or (type(self.context) is Precision and self.context.has_lanes)
 
     def number(self, x: Number) -> Number:
         return primals.convert(x, self.context)

@@ -36,3 +36,18 @@ def uniform(x: Any) -> Any:
     if low != high:
         raise Diverged(values <= low + (high - low) // 2)
     return low
+
+
+def split_sums(x: np.ndarray, bins: np.ndarray, count: int, splits: int) -> list[np.ndarray]:
+    """Return arrays that add up to the `count` sums of `x`, in which lane k goes to `bins[k]`.
+
+    Each split takes the bits of every lane above a line that is common to its sum. Those add
+    without rounding, and only what is left below the last line is rounded.
+    """
+    pieces = []
+    for _ in range(splits):
+        line = 4 * np.bincount(bins, np.abs(x), count)[bins]
+        leading = np.where(np.isfinite(line), (x + line) - line, 0)
+        pieces.append(np.bincount(bins, leading, count))
+        x = x - leading
+    return [*pieces, np.bincount(bins, x, count)]

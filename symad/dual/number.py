@@ -206,6 +206,8 @@ class Dual:
         return NumPyHooks.apply_function(function, args, options)
 
     def __getattr__(self, name: str) -> Callable[..., Number]:
+        if name == "__array_struct__" and is_complex(self):  # NumPy asks this of a new element
+            self._scope.has_loose_array = True
         # On an object array, `np.sin` calls the method `sin` of each element.
         if name.startswith("_") or name not in NumPyHooks.ufuncs:
             raise AttributeError(f"a dual number has no attribute {name!r}")

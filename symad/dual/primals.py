@@ -1,10 +1,9 @@
-"""Primals, the numbers without tangents: floats, complex numbers, their lanes, and mpmath's.
+"""Primals, the numbers without tangents: floats, complex numbers, lanes, mpmath's and balls.
 
 All follow IEEE rules: a real function outside its domain gives NaN, and a pole does not raise.
 """
 
 import functools
-import math
 import numbers
 import threading
 from collections.abc import Callable
@@ -15,14 +14,19 @@ import numpy as np
 from mpmath.ctx_mp_python import mpnumeric
 
 from ..errors import UnsupportedError
+from . import wide_functions
+from .balls import Ball, Precision, nearest_float
 from .lanes import Lanes
+from .wide import Wide
 
 Number = Any  # one of the above, or a Dual of them
-Context = Any  # an mpmath context, or None for doubles
+Context = Any  # an mpmath context, the Precision of balls, or None for doubles
 
 _BITS_FOR_DOUBLES = 96
 # exp and sin of 2**n cost n extra bits, so larger arguments count as infinite.
 _LARGEST_MAGNITUDE = 2**14
+# How far off a function may be, in ULP: NumPy's or mpmath's, and SciPy's.
+_ULPS, _SCIPY_ULPS = 1, 16
 _threads = threading.local()
 
 
@@ -37,12 +41,16 @@ def private_context(bits: int) -> Context:
 
 def context_of(*values: Number) -> Context:
     for value in values:
+        if type(value) is Ball:
+            return value.precision
         if isinstance(value, mpnumeric):
             return value.context
     return None
 
 
 def is_complex(x: Number) -> bool:
+    if type(x) is Ball:
+        return x.is_complex
     if isinstance(x, np.ndarray):
         return x.dtype.kind == "c"
     return isinstance(x, complex) or hasattr(x, "_mpc_")
@@ -54,15 +62,14 @@ def convert(x: Number, context: Context) -> Number:
         return context.convert(x)
     if isinstance(x, Lanes):
         return x
-    try:
-        return complex(x) if is_complex(x) else float(x)
-    except OverflowError:
-        return math.inf if x > 0 else -math.inf
+    if type(x) is Ball:
+        return x.in_doubles()
+    return complex(x) if is_complex(x) else nearest_float(x)
 
 
 def admit(x: object) -> Number | None:
     """Return a user's number as one of ours, or None if it is no number."""
-    if isinstance(x, mpnumeric | Lanes):
+    if isinstance(x, Ball | mpnumeric | Lanes):
         return x
     if isinstance(x, np.ndarray) and x.ndim == 0:
         return admit(x.item())
@@ -114,10 +121,21 @@ def function(
             return context.mpc(result)
         return result.real if result.imag == 0 else context.nan
 
+    def on_balls(precision: Precision, args: list[Ball]) -> Ball:
+        if any(type(x.middle) is Wide for x in args):
+            if formula := _wide_formulas().get(precise):
+                return formula(*(x.widened() for x in args))
+            return wide_functions.in_doubles(call, *args)
+        if double or not any(isinstance(x.middle, Lanes) for x in args):
+            return precision.apply(call, args, _ULPS)
+        return _audited(call, args, precision.apply(call, args, _SCIPY_ULPS))
+
     def call(*args: Number) -> Number:
         if real_only and any(map(is_complex, args)):
             raise UnsupportedError(f"{real_only} takes real numbers only. Apply it to `re(...)`.")
-        if (context := context_of(*args)) is not None:
+        if type(context := context_of(*args)) is Precision:
+            return on_balls(context, [context.convert(x) for x in args])
+        if context is not None:
             return on_mpmath(context, args)
         if double:
             return _on_doubles(double, args, None)
@@ -129,6 +147,27 @@ def function(
         return np.array([call(*row) for row in rows]).view(Lanes)
 
     return call
+
+
+def _audited(function: Callable[..., Number], args: list[Ball], y: Ball) -> Ball:
+    """Widen lanes by the error that mpmath finds in a few, since kernels call SciPy too."""
+    columns = [np.asarray(x) for x in np.broadcast_arrays(*(x.middle for x in args))]
+    values, radii = np.asarray(y.middle), np.asarray(y.radius)
+    share = 0.0
+    for k in {int(pick(column.real)) for column in columns for pick in (np.argmin, np.argmax)}:
+        precise = function(*(column[k].item() for column in columns))
+        if np.isfinite(radii[k]) and (error := abs(values[k] - precise)) > radii[k]:
+            share = max(share, error / abs(values[k]))
+    return Ball(y.middle, y.radius + abs(y.middle) * (2 * share), y.precision) if share else y
+
+
+@functools.cache
+def _wide_formulas() -> dict[Any, Callable[..., Ball]]:
+    narrow = {name: function(name, scipy=name) for name in ("erf", "gamma", "loggamma")}
+    narrow["erfcx"] = function(
+        lambda mp, x: mp.exp(mp.fmul(x, x, exact=True)) * mp.erfc(x), scipy="erfcx"
+    )
+    return wide_functions.FUNCTIONS | wide_functions.special_functions(narrow)
 
 
 def _call(how: str | Callable[..., Number], library: Any, *args: Number) -> Number:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..errors import UnsupportedError
 from . import primals
+from .balls import Ball
 from .lanes import uniform
 from .number import Dual, context_of, innermost, layer, primal, scale, split, total_tangent
 from .primals import Number
@@ -53,7 +54,18 @@ def no_derivative(operand: str) -> UnsupportedError:
 
 def step(value: Formula) -> Formula:
     """Extend a function whose slope is exactly zero."""
-    return lambda *args: value(*map(primal, args))
+
+    def call(x: Number) -> Number:
+        x = primal(x)
+        return x.precision.stepped(value, x) if type(x) is Ball else value(x)
+
+    return call
+
+
+def discrete(x: Number) -> Number:
+    """Return the value of `x` as a subscript, limit or order. A ball counts as a double does."""
+    x = primal(x)
+    return x.unmoved().in_doubles() if type(x) is Ball else x
 
 
 def is_nan(x: Number) -> bool:
@@ -62,13 +74,13 @@ def is_nan(x: Number) -> bool:
 
 
 def is_whole(x: Number) -> bool:
-    x = primal(x)
+    x = discrete(x)
     return bool(x.imag == 0 and _fraction(x.real) == 0)
 
 
 def whole(x: Number) -> int | None:
     """Return the value of `x` as an int, or None if it is no whole number."""
-    return int(uniform(primal(x).real)) if is_whole(x) else None
+    return int(uniform(discrete(x).real)) if is_whole(x) else None
 
 
 _fraction = primals.function("frac", lambda x: np.mod(x, 1))

@@ -36,12 +36,13 @@ class Tag:
 class Scope:
     """One use of a tag. A call that runs inside another starts later, so its level is higher."""
 
-    __slots__ = ("holomorphic", "is_open", "level", "tag")
+    __slots__ = ("has_loose_array", "holomorphic", "is_open", "level", "tag")
 
     def __init__(self, tag: Tag | None = None) -> None:
         self.tag = tag or Tag()
         self.level = next(_levels)
         self.is_open = True
+        self.has_loose_array = False  # whether NumPy made an array of its own from complex duals
         # The directions that ask for f'(z). A lone tangent's direction is None.
         self.holomorphic: set[int | None] = set()
 

@@ -16,13 +16,14 @@ from ..codegen.progress import track
 from ..composition import Call, CallResult
 from ..errors import InputValueError, UnsupportedError
 from . import elementary, linear
+from .balls import Ball, Precision, is_short
 from .calculus import seed, slope
 from .data import Data
 from .frames import NAMES, Frame, Job, Task, as_element, as_function, name_of
 from .loops import loop
 from .matrices import MATRIX_FUNCTIONS
 from .number import divide, layer, multiply, total
-from .primals import Number
+from .primals import Context, Number
 from .rewriting import rewritten
 from .rules import whole
 from .table import FUNCTIONS
@@ -73,8 +74,25 @@ def _number(node: Any, job: Job) -> Number:
         return job.number(1j)
     if not node.is_finite:
         return job.number(math.nan if node is sympy.zoo else float(node))
-    if job.context:
-        return job.number(node if node.is_Number else node.evalf(job.context.dps + 5))
+    if type(precision := job.context) is not Precision:
+        return _nearest(node, job.context)
+    x = _nearest(node, precision.context)
+    if _is_double(node) and (is_short(x) or not job.nudge):
+        return job.number(float(x))
+    if job.nudge:  # equal constants move alike, as doubles round them alike
+        x *= 1 + float(job.nudge.shares(hash(abs(x))))
+    return precision.rounded(x, 0.0)
+
+
+def _is_double(node: Any) -> bool:
+    if not node.is_Number or math.isinf(x := float(node)):
+        return False
+    return x == node.p if node.is_Integer else sympy.Rational(node) == sympy.Rational(x)
+
+
+def _nearest(node: Any, context: Context) -> Number:
+    if context:
+        return context.convert(node if node.is_Number else node.evalf(context.dps + 5))
     number = float(node)
     if math.isinf(number) or (abs(number) < sys.float_info.min and sympy.Float(number) - node != 0):
         raise BeyondDoubles
@@ -111,7 +129,8 @@ def _power(node: Any, frame: Frame) -> Task:
 
 
 def _raise(base: Number, exponent: Number) -> Number:
-    is_root = type(exponent) is float and exponent == 0.5
+    half = exponent.in_doubles() if type(exponent) is Ball else exponent
+    is_root = type(half) is float and half == 0.5 and exponent == 0.5
     return elementary.sqrt(base) if is_root else elementary.power(base, exponent)
 
 
