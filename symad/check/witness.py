@@ -15,7 +15,7 @@ from ..dual.definitions import DualResult, Point, Wanted
 from ..dual.frames import Job, Nudge, run
 
 # mpmath takes the terms of a Sum one by one, a thousand times slower than lanes do.
-_MOST_PRECISE_TERMS = 50_000
+_MOST_PRECISE_TERMS = 20_000
 
 
 @dataclass(frozen=True)

@@ -329,8 +329,8 @@ class Ball:
         """Return the whole number that a nudge has moved to this one, if there is one."""
         if not self.precision.slack or self.is_complex:
             return self
-        x = self.in_doubles()
-        whole = np.rint(x) if isinstance(x, Lanes) else float(np.rint(x))
+        x: Any = self.in_doubles()
+        whole: Any = np.rint(x) if isinstance(x, Lanes) else float(np.rint(x))
         is_moved = abs(x - whole) < abs(whole) * self.precision.slack
         if not _any(is_moved):
             return self
