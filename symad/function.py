@@ -270,9 +270,7 @@ class Function:
         """
         return c_function(self.caller)
 
-    def check(
-        self, /, *point: Any, rtol: float = 1e-9, atol: float = 0.0, **named: Any
-    ) -> Report:
+    def check(self, /, *point: Any, rtol: float = 1e-9, atol: float = 0.0, **named: Any) -> Report:
         """Compare the kernel with dual numbers. Return a report, or raise `CheckError`.
 
         >>> import sympy, symad

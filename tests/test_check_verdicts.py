@@ -11,6 +11,7 @@ import sympy as sp
 import symad
 from symad import CheckError, Function
 from symad.check import compare
+from symad.dual.primals import private_context
 
 x, y, s = sp.symbols("x y s")
 i, k, n = sp.symbols("i k n", integer=True)
@@ -197,6 +198,15 @@ def test_scipy_is_not_taken_on_trust(monkeypatch):
     monkeypatch.setattr(scipy.special, "erf", lambda v: right(v) * (1 + 1e-6))
     f = Function([x, D], over_rows(sp.erf(x + D[i])))
     assert_only_this_is_right(f, [0.5, data], math.fsum(right(0.5 + data)), faults=[1 + 1e-6])
+
+
+def test_noise_from_mpmath_is_no_fault(monkeypatch):
+    context = private_context(160)
+    monkeypatch.setattr(context, "erfinv", lambda v: +context.eps)
+    f = Function(x, sp.erfinv(x))
+    assert judge(f, [0], 0).ok
+    with pytest.raises(CheckError):
+        judge(f, [0], 1e-60)
 
 
 @pytest.mark.parametrize("rows", [4, 100])

@@ -48,6 +48,7 @@ class Entries:
         np.add.at(self.kernel, np.searchsorted(self.positions, stored), values)
         # The true answer lies within `radius` of `duals`.
         self.duals, self.radius = np.full(count, np.nan, complex), np.full(count, np.inf)
+        self.drift = np.zeros(count)  # how far `duals` moved with the last rise in precision
         self.method, self.in_doubles = DOUBLES, self.duals.copy()
         self.rounding = np.full(count, np.inf)
         # Bounds on the largest change of the true answer that a nudge has made.
@@ -65,6 +66,7 @@ class Entries:
             self.in_doubles[at], self.rounding[at] = duals, radius
         if method.is_last:  # at a jump or a pole, no radius shrinks, but the value holds still
             radius = np.where(duals == self.duals[at], 0, radius)
+        self.drift[at] = abs(duals - self.duals[at])
         self.duals[at], self.radius[at] = duals, radius
         self.most_change[at], self.method = self.least_change[at], method
 
@@ -127,7 +129,9 @@ class Entries:
         is_right = is_firm & (error + radius <= np.where(np.isinf(least), 0, least))
         is_wrong = is_firm & (~np.isfinite(kernel) | (error - radius > most))
         if not (self.method.has_lanes or self.method.is_last):
-            is_wrong &= radius <= size * sys.float_info.epsilon  # the error will quote this value
+            # More bits are cheap here. The error will quote this value, and near a function's zero,
+            # mpmath may return noise that only the next precision shows.
+            is_wrong &= (radius <= size * sys.float_info.epsilon) & (self.drift <= size / 100)
         self._settle(is_right, is_wrong)
 
     def judge_infinities(self, has_guessed: bool) -> None:
