@@ -1,43 +1,46 @@
-"""A program that Python can call. It starts on the quick tier, and is optimised once it is hot."""
+"""A program that Python can call. It starts in the interpreter, and is compiled once it is hot."""
 
 import math
-from collections import Counter
-from collections.abc import Callable
-from contextlib import nullcontext
+from array import array as Words
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
+from . import interpreter
 from .functions import FUNCTIONS
 from .ir import Module
 from .kernels import batch_kernel, point_kernel
+from .kernels.abi import NO_MEMORY, PACKED, ArrayLayout
 from .machine import LOCK, Code, Target, host
-from .program import Program
-from .progress import waiting
-from .runtime import interpreter, large
+from .program import Loop, Port, Program
+from .program.work import Estimates
+from .runtime import large
 from .runtime.entry import make_entry, optimise_entry
-from .runtime.layout import NO_BATCH, NO_MEMORY, PACKED, Plan
+from .runtime.layout import NO_BATCH, Tier
 
 # Rough costs in nanoseconds. They decide when to compile and how to cut a batch, never a result.
-_INTERPRET = 2.5
 _COMPILE_FIXED, _COMPILE_EACH = 2_000_000, 40_000
-_CALL = 100
-_LOOP = 100_000
+_CALL, _RESULT_ELEMENT = 100, 0.5
+_UNBOUNDED = 50_000  # of loops whose length is not known
 # Compile once this share of what it costs has been spent: a function that is called a few
 # thousand times is usually about to be called far more often.
 _PATIENCE = 0.05
-_MANY_PARTS = 30
+# One call may stay in the interpreter for longer, since it may be the only one.
+_PATIENCE_IN_LOOPS = 0.25
 _NEVER = 1 << 62
-_DTYPES = np.dtype(float), np.dtype(complex)
+_DTYPES = {code: np.dtype(kind) for code, kind in (("d", float), ("D", complex), ("q", np.int64))}
 
 
 class Executable:
-    """`arrays` describes each data array's port, and `fail` makes the error for a fault."""
+    """`arrays` has the layout at each data array's port. `fail` makes the error for a status."""
 
     def __init__(
         self,
         program: Program,
-        arrays: dict[int, tuple[str, tuple[bool, ...]]],
+        arrays: Mapping[int, ArrayLayout],
         fail: Callable[[int], Exception],
         target: Target | None = None,
     ) -> None:
@@ -46,97 +49,131 @@ class Executable:
         self._code: list[Code] = []  # every tier, as another thread may still be running an old one
         self._batch_kernels: dict[bytes, int] = {}
         self.is_optimised = False
-        counts = Counter([instruction[0] for instruction in program.code])
-        routines = {op: count for op, count in counts.items() if op in FUNCTIONS}
-        self._routine_cost = sum(FUNCTIONS[op].cost * count for op, count in routines.items())
-        self._size = len(program.code) + sum(math.prod(port.shape) for port in program.results) // 4
-        self._has_data = bool(arrays or program.accumulators or program.faults or "index" in counts)
-        self._has_loops = "index" in counts
-        compile_time = _COMPILE_FIXED + _COMPILE_EACH * (
-            len(program.code) + 10 * sum(routines.values())
-        )
-        self._budget = int(_PATIENCE * compile_time)
         self._stored = program.mostly_zero()
-        self._plan = self._make_plan()
-        if self._has_data:
-            self._compile(None)
-        elif interpreter.can_run(set(counts)):
-            sizes = [port.doubles for port in program.results]
-            self._plan[Plan.POINT], self._tape = interpreter.record(program, set(counts), sizes)
-            self._plan[Plan.POINT_DATA] = self._tape.buffer_info()[0]
+        routines = sum(map(FUNCTIONS.__contains__, map(itemgetter(0), program.code)))
+        compile_time = _COMPILE_FIXED + _COMPILE_EACH * (len(program.code) + 10 * routines)
+        self._budget = int(_PATIENCE * compile_time)
+        estimates = Estimates(program)
+        work = estimates.of_block(program.body)
+        clearing = _RESULT_ELEMENT * sum([port.size for port in program.results])
+        if work.is_bounded:
+            cost, self._cost, patience = _CALL + work.interpreted, work.compiled, _NEVER
         else:
-            # A quick compile keeps nothing in registers, so no order would help it.
-            module = self.point_module(is_ordered=False)
-            self._plan[Plan.POINT] = self._load(module, "point", level=0)
+            cost, self._cost = _UNBOUNDED, _UNBOUNDED + len(program.code)
+            patience = int(_PATIENCE_IN_LOOPS * compile_time)
+        self._cost += 1 + clearing / 10
+        # A point with a long sum has lanes and threads of its own, and leaves no vector part empty.
+        has_own_lanes = any([s.is_shared for s in program.body if type(s) is Loop])
+        width = _NEVER if program.needs_lanes else self.target.width * (8 if has_own_lanes else 1)
+        cost = int(min(cost + clearing, _NEVER))
+        self._tier = Words("q", [0, 0, cost, width, self._budget, self._budget])
+        if program.needs_lanes:
+            self._compile(None)
+        else:
+            self._tier[Tier.POINT], self._tape = interpreter.record(
+                program, arrays, estimates, patience
+            )
+            self._tier[Tier.POINT_DATA] = self._tape.buffer_info()[0]
 
-    def _make_plan(self) -> np.ndarray:
-        program, ports, words = self.program, [], 0
-        every_port = [*program.arguments, *program.results]
-        self._shapes = np.array([n for port in every_port for n in port.shape], np.int64)
-        lengths = self._shapes.__array_interface__["data"][0]
-        flags = {len(program.arguments) + k: z.ctypes.data for k, z in self._stored.items()}
-        for k, (shape, is_complex) in enumerate(every_port):
-            size, dtype = math.prod(shape), _DTYPES[is_complex]
-            ports += [len(shape), lengths, size, dtype.itemsize, id(dtype), words]
-            ports.append(flags.get(k, 0))
-            lengths += 8 * len(shape)
-            words += size * (1 + is_complex)
-        cost = int(_CALL + _INTERPRET * self._size + self._routine_cost)
-        width = _NEVER if self._has_data else self.target.width
-        argument_words = sum(p.doubles for p in program.arguments)
-        counts = [len(program.arguments), len(program.results), argument_words, words]
-        return np.array([*counts, 0, 0, cost, width, self._budget, self._budget, *ports], np.int64)
+    def entry(
+        self,
+        fallback: Callable[..., Any],
+        container: type | None,
+        data: Sequence[np.ndarray] = (),
+        shapes: Sequence[tuple[int, ...]] = (),
+        *,
+        takes_batches: bool = True,
+    ) -> Callable[..., Any]:
+        """Return a built-in that runs the program, and passes on what it does not understand.
 
-    def point_module(self, *, is_ordered: bool = True) -> Module:
+        It takes data arrays with the types, shapes and strides of `data`. `shapes` are those of
+        the results of run-time size, given such data.
+        """
+        sized = iter(shapes)
+        results = [
+            Port(next(sized), p.dtype) if p.shape is None else p for p in self.program.results
+        ]
+        plan, numbers = self._plan(results, data, takes_batches)
+        new_large = partial(self._new_large, results)
+        hooks = self._batch_kernels, self._compile, self._raise, new_large
+        kept = numbers, [array.dtype for array in data]  # the plan has their addresses
+        return make_entry(len(results), plan, container, fallback, *hooks, kept)
+
+    def _plan(
+        self, results: Sequence[Port], data: Sequence[np.ndarray], takes_batches: bool
+    ) -> tuple[np.ndarray, Words]:
+        """Return the words of `Plan` and `PortWord`, and the shapes that they point to."""
+        arguments, arrays = self.program.arguments, iter(data)
+        flags = {len(arguments) + k: z.ctypes.data for k, z in self._stored.items()}
+        ports: list[int] = []
+        numbers: list[int] = []
+        places, words = [], 0
+        for k, port in enumerate([*arguments, *results]):
+            places.append(len(ports) + 1)
+            if port.shape is None:
+                array = next(arrays)
+                ports += [array.ndim, len(numbers), 0, array.itemsize, id(array.dtype), words, 0, 1]
+                spans = [(n - 1) * step for n, step in zip(array.shape, array.strides, strict=True)]
+                low, high = sum(min(s, 0) for s in spans), sum(max(s, 0) for s in spans)
+                numbers += [*array.shape, *array.strides, low, high + array.itemsize]
+                continue
+            dtype, size = _DTYPES[port.dtype], math.prod(port.shape)
+            ports += [len(port.shape), len(numbers), size, dtype.itemsize, id(dtype), words]
+            ports += [flags.get(k, 0), 0]
+            numbers += port.shape
+            words += size * dtype.itemsize // 8
+        shapes = Words("q", numbers)
+        start, tier = shapes.buffer_info()[0], self._tier.buffer_info()[0]
+        for place in places:
+            ports[place] = start + 8 * ports[place]
+        argument_words = sum([port.words for port in arguments])
+        head = [len(arguments), len(results), argument_words, words, tier, takes_batches]
+        return np.array(head + ports, np.int64), shapes
+
+    def point_module(self) -> Module:
         module = self.target.module()
-        point_kernel(module, self.program, self.target.width, self.arrays, is_ordered=is_ordered)
+        point_kernel(module, self.program, self.arrays, self.target.width)
         return module
 
     def whole_module(self) -> Module:
         """Return the point kernel, and the one for batches of packed arrays."""
         module, program = self.point_module(), self.program
-        if not self._has_data:
+        if not program.needs_lanes:
             layouts = [PACKED] * (len(program.arguments) + len(program.results))
-            batch_kernel(module, program, self.target.width, layouts)
+            batch_kernel(module, program, self.arrays, self.target.width, layouts)
         return module
-
-    def entry(self, fallback: Callable[..., Any], container: type | None) -> Callable[..., Any]:
-        """Return a built-in that runs the program, and passes on what it does not understand."""
-        hooks = self._batch_kernels, self._compile, self._raise, self._new_large
-        return make_entry(len(self.program.results), self._plan, container, fallback, *hooks)
 
     def optimise(self) -> int:
         """Compile for single points now, and for a batch when it comes. Return the point kernel."""
-        self._budget = self._plan[Plan.BATCH_BUDGET] = 0
+        self._budget = self._tier[Tier.BATCH_BUDGET] = 0
         self._compile(None)
-        return int(self._plan[Plan.POINT])
+        return int(self._tier[Tier.POINT])
 
-    def _load(self, module: Module, name: str, level: int = 2) -> int:
-        with waiting("compiling") if len(module.functions) > _MANY_PARTS else nullcontext():
-            self._code.append(code := Code(module, self.target, level))
+    def _load(self, module: Module, name: str) -> int:
+        self._code.append(code := Code(module, self.target))
         return code.addresses[name]
 
     def _compile(self, layouts: bytes | None) -> None:
-        plan = self._plan
+        tier = self._tier
         with LOCK:
             optimise_entry()
             if layouts is None:
                 if not self.is_optimised:
-                    plan[Plan.POINT] = self._load(self.point_module(), "point")
+                    tier[Tier.POINT] = self._load(self.point_module(), "point")
                     self.is_optimised = True
-                plan[Plan.POINT_BUDGET] = _NEVER
+                tier[Tier.POINT_BUDGET] = _NEVER
             elif layouts not in self._batch_kernels:
                 module = self.target.module()
-                batch_kernel(module, self.program, self.target.width, layouts)
+                batch_kernel(module, self.program, self.arrays, self.target.width, layouts)
                 self._batch_kernels[layouts] = self._load(module, "batch")
-                plan[Plan.BATCH_BUDGET] = self._budget
-            plan[Plan.COST] = 1 + self._size // 5 + self._routine_cost + _LOOP * self._has_loops
+                tier[Tier.BATCH_BUDGET] = self._budget
+            tier[Tier.COST] = int(min(self._cost, 1 << 36))
 
-    def _new_large(self, result: int, points: int) -> np.ndarray:
-        shape, is_complex = self.program.results[result]
+    def _new_large(self, results: Sequence[Port], result: int, points: int) -> np.ndarray:
+        shape, dtype = results[result].shape or (), _DTYPES[results[result].dtype]
         if points == NO_BATCH:  # the point kernel clears its results itself
-            return large.new_result(shape, _DTYPES[is_complex])
-        return large.new_result((*shape, points), _DTYPES[is_complex], self._stored.get(result))
+            return large.new_result(shape, dtype)
+        return large.new_result((*shape, points), dtype, self._stored.get(result))
 
     def _raise(self, status: int) -> None:
-        raise MemoryError if status == NO_MEMORY else self._fail(status - 1)
+        raise MemoryError if status == NO_MEMORY else self._fail(status)

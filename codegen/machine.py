@@ -4,31 +4,59 @@ import atexit
 import os
 import threading
 import weakref
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeVar
 
 from .ir import Module
+from .progress import wait_for
 
-# LLVM is busy while this is held. A fork then would deadlock the child, and an exit would run
-# LLVM's destructors under a daemon thread, so both wait for it.
-LOCK = threading.RLock()
-atexit.register(LOCK.acquire)
-os.register_at_fork(
-    before=LOCK.acquire,
-    after_in_parent=LOCK.release,
-    after_in_child=LOCK._at_fork_reinit,  # type: ignore[attr-defined]
-)
+T = TypeVar("T")
+
+# `LOCK` makes compiling and recording what was compiled one step. `_IN_LLVM` is held while LLVM is
+# busy. A fork then would deadlock the child, and an exit would run LLVM's destructors under a
+# daemon thread, so both wait. Their handlers run last to first, which takes `LOCK` first.
+LOCK, _IN_LLVM = threading.RLock(), threading.RLock()
+for _lock in (_IN_LLVM, LOCK):
+    atexit.register(_lock.acquire)
+    os.register_at_fork(
+        before=_lock.acquire,
+        after_in_parent=_lock.release,
+        after_in_child=_lock._at_fork_reinit,  # type: ignore[attr-defined]
+    )
 
 # Engines whose code is no longer reachable. The garbage collector can run in the middle of a call
 # into LLVM, or in a thread that must not wait for one, so it only lists them here.
 _retired: list[Any] = []
 
 
-def _llvm() -> Any:
-    """Loading LLVM is a third of importing symad, and closed forms do not need it."""
-    return import_module("llvmlite.binding")
+def _with_llvm(work: Callable[[Any], T]) -> T:
+    """Return `work(llvmlite.binding)`, which runs in a thread of its own.
+
+    Ctrl-C reaches only the main thread. So it ends the wait at once, and never comes between two
+    steps of llvmlite's clean-up, where it would leave a dangling pointer.
+    """
+    outcome: list[Any] = []
+    running = threading.Lock()
+
+    def run() -> None:
+        try:
+            with _IN_LLVM:
+                # Loading LLVM is a third of importing symad, and closed forms do not need it.
+                outcome.append(work(import_module("llvmlite.binding")))
+        except BaseException as error:
+            outcome.append(error)
+        finally:
+            running.release()
+
+    running.acquire()
+    threading.Thread(target=run, name="symad compiler", daemon=True).start()
+    wait_for(running, "compiling")
+    if isinstance(outcome[0], BaseException):
+        raise outcome.pop()
+    return outcome[0]
 
 
 @dataclass(frozen=True)
@@ -48,17 +76,16 @@ class Target:
 
 @cache
 def host() -> Target:
-    with LOCK:
-        llvm = _llvm()
-        features = llvm.get_host_cpu_features()
-        triple, cpu = llvm.get_process_triple(), llvm.get_host_cpu_name()
-    width = 8 if features.get("avx512f") else 4 if features.get("avx") else 2
-    has_fma = bool(features.get("fma")) or not triple.startswith("x86")
-    return Target(triple, cpu, features.flatten(), width, has_fma)
+    def describe(llvm: Any) -> Target:
+        features, triple = llvm.get_host_cpu_features(), llvm.get_process_triple()
+        width = 8 if features.get("avx512f") else 4 if features.get("avx") else 2
+        has_fma = bool(features.get("fma")) or not triple.startswith("x86")
+        return Target(triple, llvm.get_host_cpu_name(), features.flatten(), width, has_fma)
+
+    return _with_llvm(describe)
 
 
-def _new_machine(target: Target, level: int) -> Any:
-    llvm = _llvm()
+def _new_machine(llvm: Any, target: Target, level: int) -> Any:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     # The small code model reads constants relative to the instruction, with no register spent.
@@ -70,44 +97,39 @@ def _new_machine(target: Target, level: int) -> Any:
 _compiler = cache(_new_machine)
 
 
-def _emit(module: Module, target: Target, level: int, *, as_text: bool) -> bytes | str:
+def _emit(llvm: Any, text: str, target: Target, level: int, *, as_text: bool) -> Any:
     # A context of its own, since LLVM keeps every constant for as long as the context lives.
-    with (
-        LOCK,
-        _llvm().create_context() as context,
-        _llvm().parse_assembly(str(module), context) as parsed,
-    ):
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as parsed:
         parsed.triple = target.triple
         parsed.verify()
-        machine = _compiler(target, level)
+        machine = _compiler(llvm, target, level)
         return machine.emit_assembly(parsed) if as_text else machine.emit_object(parsed)
 
 
 def assembly(module: Module, target: Target) -> str:
-    return str(_emit(module, target, 2, as_text=True))
+    return _with_llvm(lambda llvm: _emit(llvm, str(module), target, 2, as_text=True))
 
 
 class Code:
     """The machine code of a module. It is freed with this object."""
 
+    addresses: dict[str, int]
+
     def __init__(self, module: Module, target: Target, level: int = 2) -> None:
-        with LOCK:
-            llvm = _llvm()
-            _free_retired()
-            binary = _emit(module, target, level, as_text=False)
-            for name, address in module.externals.items():
-                llvm.add_symbol(name, address)
-            # An engine that only loads an object file holds far less than one that compiled it.
-            # llvmlite's memory manager keeps code and constants within reach of each other.
-            empty = llvm.parse_assembly("")
-            engine = llvm.create_mcjit_compiler(empty, _new_machine(target, 0), use_lmm=True)
-            engine.add_object_file(llvm.ObjectFileRef.from_data(binary))
-            engine.finalize_object()
-            self.addresses = {name: engine.get_function_address(name) for name in module.functions}
+        _with_llvm(lambda llvm: self._load(llvm, module, target, level))
+
+    def _load(self, llvm: Any, module: Module, target: Target, level: int) -> None:
+        while _retired:
+            _retired.pop().close()
+        binary = _emit(llvm, str(module), target, level, as_text=False)
+        for name, address in module.externals.items():
+            llvm.add_symbol(name, address)
+        # An engine that only loads an object file holds far less than one that compiled it.
+        # llvmlite's memory manager keeps code and constants within reach of each other.
+        empty = llvm.parse_assembly("")
+        engine = llvm.create_mcjit_compiler(empty, _new_machine(llvm, target, 0), use_lmm=True)
+        engine.add_object_file(llvm.ObjectFileRef.from_data(binary))
+        engine.finalize_object()
+        self.addresses = {name: engine.get_function_address(name) for name in module.functions}
         # A daemon thread may still be running this code at exit.
         weakref.finalize(self, _retired.append, engine).atexit = False
-
-
-def _free_retired() -> None:
-    while _retired:
-        _retired.pop().close()

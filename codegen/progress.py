@@ -1,9 +1,10 @@
 """A progress bar that appears only when work has already taken a couple of seconds."""
 
+from __future__ import annotations
+
 import sys
-import threading
-from collections.abc import Iterable, Iterator, Sized
-from contextlib import contextmanager
+from collections.abc import Iterable, Sized
+from threading import Lock
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -26,15 +27,8 @@ def track(
     return tqdm(items, f"symad: {description}", total, leave=False, delay=_DELAY)
 
 
-@contextmanager
-def waiting(description: str) -> Iterator[None]:
-    """Show the time that has passed, during one long call that releases the GIL."""
-    is_done = threading.Event()
-    ticks = track(iter(lambda: is_done.wait(_TICK), True), description)
-    watcher = threading.Thread(target=list, args=[ticks], daemon=True)
-    watcher.start()
-    try:
-        yield
-    finally:
-        is_done.set()
-        watcher.join()
+def wait_for(lock: Lock, description: str) -> None:
+    """Acquire a lock that another thread will release, and show the time that passes."""
+    if not lock.acquire(timeout=min(_DELAY, _TICK)):
+        for _ in track(iter(lambda: lock.acquire(timeout=_TICK), True), description):
+            pass

@@ -5,35 +5,33 @@ A graph is millions of tuples and no cycles. Collecting during a build takes a t
 
 import gc
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec, TypeVar
 
-_MANY_OBJECTS = 20_000
-_pausers: list[None] = []
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    if not gc.isenabled():
-        yield
-        return
-    _pausers.append(None)
-    gc.disable()
-    try:
-        yield
-    finally:
-        _resume()
+P = ParamSpec("P")
+T = TypeVar("T")
+_is_paused = False
 
 
-def _resume() -> None:
-    if _pausers:
-        _pausers.clear()
-        # Age what was made without looking at it, or the next allocation would pay for it all.
-        if gc.get_count()[0] > _MANY_OBJECTS and not gc.get_freeze_count():
-            gc.freeze()
-            gc.unfreeze()
-        gc.enable()
+def without_collecting(function: Callable[P, T]) -> Callable[P, T]:
+    """This is no context manager, since Ctrl-C could come before its `__exit__` had begun."""
+
+    @wraps(function)
+    def paused(*args: P.args, **kwargs: P.kwargs) -> T:
+        global _is_paused
+        if not gc.isenabled():
+            return function(*args, **kwargs)
+        try:
+            _is_paused = True
+            gc.disable()
+            return function(*args, **kwargs)
+        finally:
+            _is_paused = False
+            gc.enable()
+
+    return paused
 
 
 # The thread that paused it does not exist in a forked child.
-os.register_at_fork(after_in_child=_resume)
+os.register_at_fork(after_in_child=lambda: gc.enable() if _is_paused else None)

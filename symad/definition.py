@@ -4,11 +4,13 @@ Kernels, closed forms, checks and pickles are all made from a definition, which 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 import sympy
+
+from .trees import postorder
 
 MOST_ENTRIES = 2**28  # in one result at one point: 2 GiB of doubles
 # A length is a SymPy expression where it is read from data arrays.
@@ -71,7 +73,13 @@ class Output:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class _Remembering:
+    # What has been worked out from the definition, so that none does it again. It is not stored.
+    memo: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Model(_Remembering):
     """Expressions as the user wrote them. A step assigns to a Symbol or a MatrixSymbol."""
 
     arguments: tuple[Argument, ...]
@@ -81,7 +89,7 @@ class Model:
 
 
 @dataclass(frozen=True, eq=False)
-class Derived:
+class Derived(_Remembering):
     """A derivative of each result of `parent`.
 
     `wrt` holds variables, single elements of data arrays, and whole data arrays. "diff" takes
@@ -101,7 +109,7 @@ class Derived:
 
 
 @dataclass(frozen=True, eq=False)
-class Joined:
+class Joined(_Remembering):
     """The results of each part, in order. The parts have equal arguments."""
 
     arguments: tuple[Argument, ...]
@@ -110,3 +118,12 @@ class Joined:
 
 
 Definition = Model | Derived | Joined
+
+
+def ancestry(definition: Definition) -> list[Definition]:
+    """Return a definition and all that it is derived or joined from, each after its sources."""
+
+    def sources(own: Definition) -> Sequence[Definition]:
+        return [own.parent] if isinstance(own, Derived) else getattr(own, "parts", ())
+
+    return postorder([definition], sources)

@@ -1,5 +1,7 @@
 """The errors that symad raises on purpose. Each is also the fitting built-in."""
 
+from importlib.util import find_spec
+
 
 class SymadError(Exception):
     """The base of every error that symad raises on purpose.
@@ -36,3 +38,8 @@ class CheckError(SymadError, ValueError):
     >>> issubclass(symad.CheckError, symad.SymadError)
     True
     """
+
+
+def require_scipy(what: str) -> None:
+    if find_spec("scipy") is None:
+        raise UnsupportedError(f"{what} needs SciPy. Install it with `pip install scipy`.")

@@ -6,27 +6,31 @@ import copy
 import copyreg
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from inspect import Signature
 from typing import TYPE_CHECKING, Any, Literal
 
 import sympy
 
-from . import forms, requests
+from . import forms
 from .algebra.kernel_graph import KernelGraph
 from .attributes import user_attributes
-from .built import Built
+from .building import requests
+from .building.built import Built
+from .building.results import EntryResult
+from .caching import cached_property
 from .calling import labels, signature, sparse
-from .calling.caller import Caller
-from .calling.source import c_function, source
+from .calling.caller import Caller, make_caller
+from .calling.source import c_function, native_source
 from .calling.units import require_no_units
-from .codegen.runtime.entry import install
-from .codegen.runtime.vectorcall import with_vectorcall
-from .composition import Call
-from .definition import Definition, Kind
-from .derivatives.result import Result
+from .calls import Call, Callee, Outline
+from .codegen import foreign
+from .codegen.system.vectorcall import with_vectorcall
+from .composition import value_of
+from .definition import Definition, Kind, Model
 from .errors import InputTypeError, InputValueError, UnsupportedError
 from .reading.model import read_model
+from .reading.source import source_of
 from .trees import describe
 
 if TYPE_CHECKING:
@@ -56,49 +60,54 @@ class Function:
     __slots__ = ("__call__", "__dict__", "__weakref__")
     __call__: Callable[..., Any]
     definition: Definition
-    built: Built
     # The Function that this is a copy of, and whose machine code it shares.
     copied_from: Function | None = None
 
     def __init__(self, args: Any, outputs: Any, steps: Iterable | None = None) -> None:
-        model = read_model(args, outputs, steps)
-        self._start(model, Built.from_model(KernelGraph(), model))
+        self._start(read_model(args, outputs, steps), None)
 
-    def _start(self, definition: Definition, built: Built) -> Function:
-        self.definition, self.built = definition, built
+    def _start(self, definition: Definition, built: Built | None) -> Function:
+        self.definition = definition
+        if built is not None:
+            self.built = built
+        elif isinstance(definition, Model):
+            # A fault in the model is reported now, even where the rest of the work can wait.
+            if (outlines := source_of(definition).outlines(definition)) is not None:
+                self.results = outlines
+            else:
+                _ = self.built
         # A weak reference leaves no cycle, so machine code is freed as soon as the Function is.
-        self.__call__ = partial(_call, weakref.ref(self), True)
+        self.__call__ = partial(_call, weakref.ref(self))
         return self
 
     @classmethod
-    def from_built(cls, definition: Definition, built: Built) -> Function:
+    def from_definition(cls, definition: Definition, built: Built | None = None) -> Function:
+        """Only a Model may come without its graph."""
         return object.__new__(cls)._start(definition, built)
 
-    @property
-    def results(self) -> Sequence[Result]:
-        return self.built.results
+    @cached_property
+    def built(self) -> Built:
+        assert isinstance(self.definition, Model)
+        return Built.from_model(KernelGraph(), self.definition)
 
     @cached_property
-    def plain(self) -> Built:
-        """The graph that closed forms use where this Function is called inside another."""
-        # Its callees first, from the innermost out, so that nesting does not become recursion.
-        stack = [f for f in self.built.graph.callees if "plain" not in vars(f)]
-        while stack:
-            missing = [f for f in stack[-1].built.graph.callees if "plain" not in vars(f)]
-            stack += missing
-            if not missing:
-                _ = stack.pop().plain
-        return forms.build_plain(self.definition)
+    def results(self) -> Sequence[Outline]:
+        return [result.outline(self.built.graph) for result in self.built.results]
+
+    @cached_property
+    def callee(self) -> Callee:
+        return Callee(self.definition, self.results)
 
     @cached_property
     def caller(self) -> Caller:
-        return self.copied_from.caller if self.copied_from else Caller(self.definition, self.built)
+        original = self.copied_from
+        return original.caller if original else make_caller(self.definition, self.built)
 
     # Derivatives
 
     def _derive(self, kind: Kind, wrt: Any, **options: Any) -> Function:
         definition = requests.derivative(self.definition, self.results, kind, wrt, **options)
-        return self.from_built(definition, self.built.derived(definition))
+        return self.from_definition(definition, self.built.derived(definition))
 
     def diff(self, *variables: Any) -> Function:
         """Return a partial derivative, of the same shape. It is spelled like `sympy.diff`.
@@ -208,7 +217,7 @@ class Function:
 
     @cached_property
     def _expr(self) -> Any:
-        return forms.closed_form(self.definition, self.results)
+        return forms.closed_form(self.definition, self.built.results)
 
     @property
     def steps(self) -> tuple[list[tuple[sympy.Basic, sympy.Basic]], list[sympy.Expr]]:
@@ -219,7 +228,7 @@ class Function:
         >>> symad.Function([x, y], sympy.sin(x * y)).gradient().steps
         ([(x0, cos(x*y))], [x0*y, x*x0])
         """
-        return forms.steps(self.definition, self.results)
+        return forms.steps(self.definition, self.built.results)
 
     @property
     def sparsity(self) -> Any:
@@ -232,12 +241,12 @@ class Function:
         """
         if self.definition.is_tuple or len(self.results[0].shape) != 2:
             raise InputValueError("sparsity is for one result with two axes, such as a Jacobian.")
-        if self.results[0].scatters is not None:
+        if not isinstance(result := self.built.results[0], EntryResult):
             raise UnsupportedError(
                 "The pattern of a derivative by a data array depends on the data. "
                 "Call it with sparse=True, and read the pattern from the result."
             )
-        return sparse.Pattern(self.results[0]).template
+        return sparse.Patterned(result).template
 
     def __repr__(self) -> str:
         return forms.as_text(self.definition, self.built)
@@ -255,7 +264,13 @@ class Function:
         >>> "fmul" in symad.Function(x, x**2).source("llvm")
         True
         """
-        return source(self.caller, language)
+        if language not in ("llvm", "asm", "c"):
+            raise InputValueError(
+                f'The language is "llvm", "asm" or "c", not {describe(language)}.'
+            )
+        if language == "c":
+            return c_function(self.definition.arguments, self.built)
+        return native_source(self.caller, as_assembly=language == "asm")
 
     def compile(self) -> Function:
         """Optimise now rather than when hot, and return this Function.
@@ -265,7 +280,7 @@ class Function:
         >>> symad.Function(x, x**2).compile()(3)
         9.0
         """
-        self.caller.variant(self.caller.usual_layouts)[0].optimise()
+        self.caller.usual.optimise()
         return self
 
     @cached_property
@@ -273,7 +288,8 @@ class Function:
         """A ctypes pointer to `int64_t f(const double *inputs, double *outputs)`, for Numba and C.
 
         Arguments and results lie one after another, each in row-major order, and a complex number
-        is two doubles. It returns 0 on success. The kernel lives as long as this object does.
+        is two doubles. Each data array adds a pointer and its lengths. It returns 0 on success.
+        The kernel lives as long as this object does.
 
         >>> import numpy as np, sympy, symad
         >>> x, y = sympy.symbols("x y")
@@ -281,7 +297,7 @@ class Function:
         >>> symad.Function([x, y], x * y).cfunc(inputs.ctypes.data, outputs.ctypes.data), outputs
         (0, array([6.]))
         """
-        return c_function(self.caller)
+        return foreign.flat_function(self.caller.usual)
 
     def check(self, /, *point: Any, rtol: float = 1e-9, atol: float = 0.0, **named: Any) -> Report:
         """Compare the kernel with dual numbers. Return a report, or raise `CheckError`.
@@ -291,10 +307,12 @@ class Function:
         >>> symad.Function(x, sympy.tanh(x)).hessian().check(0.5).ok
         True
         """
-        from .check.function import check
+        from .checking import check
 
-        point = signature.bind(self.definition.arguments, point, named)
-        return check(self, labels.unlabelled(self.definition, point), {}, rtol, atol)
+        point = labels.unlabelled(
+            self.definition, signature.bind(self.definition.arguments, point, named)
+        )
+        return check(self.definition, self.caller, self, point, rtol, atol)
 
     # Protocols
 
@@ -303,7 +321,7 @@ class Function:
         return signature.signature(self.definition.arguments)
 
     def __copy__(self) -> Function:
-        twin = self.from_built(self.definition, self.built)
+        twin = self.from_definition(self.definition, self.built)
         vars(twin).update(user_attributes(self), copied_from=self.copied_from or self)
         return twin
 
@@ -317,9 +335,7 @@ class Function:
         return copyreg.dispatch_table[Function](self)
 
 
-def _call(
-    reference: weakref.ref[Function], is_first: bool, /, *args: Any, out: Any = None, **kwargs: Any
-) -> Any:
+def _call(reference: weakref.ref[Function], /, *args: Any, out: Any = None, **kwargs: Any) -> Any:
     """Handle the first call, and every call that the native entry point passes on."""
     function = reference()
     if function is None:
@@ -331,19 +347,10 @@ def _call(
     if any(map(signature.is_symbolic, args)):
         if out is not None:
             raise InputTypeError("`out` is for numbers, and this call has SymPy expressions.")
-        return Call.of(function, signature.operands(arguments, args)).value()
+        return value_of(Call.of(function, signature.operands(arguments, args)))
     if labels.has_labels(args):
         return labels.call(function.definition, function, args, out)
-    caller = function.caller
-    if is_first:
-        fallback = partial(_call, reference, False)
-        if caller.is_native:
-            install(
-                function, caller.variant(())[0].entry(fallback, tuple if caller.is_tuple else None)
-            )
-            return function(*args, out=out)
-        function.__call__ = partial(caller.again, fallback)
-    return caller(args, out)
+    return function.caller.first_call(function, partial(_call, reference), args, out)
 
 
 def join(*functions: Function) -> Function:
@@ -359,4 +366,6 @@ def join(*functions: Function) -> Function:
         if not isinstance(function, Function):
             raise InputTypeError(f"join takes one or more Functions, not {describe(function)}.")
     definition = requests.joined([function.definition for function in functions])
-    return Function.from_built(definition, Built.joined([function.built for function in functions]))
+    return Function.from_definition(
+        definition, Built.joined([function.built for function in functions])
+    )

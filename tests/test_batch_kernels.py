@@ -7,25 +7,19 @@ import pytest
 import sympy as sp
 from numpy.testing import assert_array_equal
 from random_expressions import PARTIAL, SMOOTH, expression
+from targets import TARGETS, running_on
 
 import symad
-from symad.calling.caller import Caller
+from symad.calling.ports import lower
 from symad.codegen.executable import Executable
 from symad.codegen.functions import FUNCTIONS
 from symad.codegen.ir import DOUBLE
-from symad.codegen.machine import Target, host
 from symad.codegen.runtime.layout import LARGE_RESULT
 
 x, y, z = X = sp.symbols("x y z", real=True)
 # These take the rare paths of sin, pow, atan2 and lengths.
 RARE = [0.0, -2.0, 1e15, 1e200, 1e-200, 1.7e308, np.inf, np.nan]
 CHAIN = sp.sin(sp.atan2(x**y, sp.cos(z)) * sp.sqrt(x**2 + z**2) * x) ** z + sp.erf(y) * sp.tan(y)
-TARGETS = [host()]
-if "+avx2" in host().features:
-    TARGETS += [
-        Target(host().triple, "haswell", "+avx,+avx2,+fma", 4, True),
-        Target(host().triple, "generic", "", 2, False),
-    ]
 
 
 def points(count, seed=0):
@@ -36,13 +30,13 @@ def points(count, seed=0):
 
 def jacobian_entry(outputs, target):
     f = symad.Function(X, outputs).jacobian()
-    program = Caller(f.definition, f.built).lowered.program
+    program = lower(f.definition.arguments, f.built, target.width).program
     executable = Executable(program, {}, ValueError, target)
     executable.optimise()
     return executable.entry(None, None)
 
 
-@pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.cpu)
+@running_on()
 @pytest.mark.parametrize("seed", range(6))
 def test_rare_lanes_leave_their_neighbours_alone(target, seed):
     rng = random.Random(seed)
@@ -51,9 +45,10 @@ def test_rare_lanes_leave_their_neighbours_alone(target, seed):
     assert_array_equal(entry(*batch), np.stack([entry(*point) for point in batch.T], axis=-1))
 
 
+@running_on()
 @pytest.mark.parametrize("layout", ["packed", "strided", "fixed"])
-def test_every_short_length_writes_its_own_points_and_no_others(layout):
-    entry, batch = jacobian_entry([CHAIN], host()), points(150)
+def test_every_short_length_writes_its_own_points_and_no_others(layout, target):
+    entry, batch = jacobian_entry([CHAIN], target), points(150)
     if layout == "fixed":
         batch[1] = 0.7
     batch = np.asfortranarray(batch) if layout == "strided" else batch
@@ -68,15 +63,16 @@ def test_every_short_length_writes_its_own_points_and_no_others(layout):
 
 
 @pytest.mark.parametrize("name", [name for name in FUNCTIONS if FUNCTIONS[name].is_inline])
-def test_an_inline_routine_can_be_reordered(name):
-    b = host().module().function("f", DOUBLE, [DOUBLE] * FUNCTIONS[name].arity, 4)
-    with b.captured() as lines:
+@pytest.mark.parametrize("target", ["avx512", "avx2"])
+def test_an_inline_routine_can_be_reordered(name, target):
+    b = TARGETS[target].module().function("f", DOUBLE, [DOUBLE] * FUNCTIONS[name].arity, 4)
+    with b.captured() as pieces:
         FUNCTIONS[name].emit(*b.parameters)
-    assert all(value for _, value in lines)
-    assert not [text for text, _ in lines if "\n" not in text and "@symad" in text]
+    assert all(piece[-1][0] for piece in pieces)
+    assert not [piece for piece in pieces if len(piece) == 1 and piece[0][1] == "external"]
 
 
-@pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.cpu)
+@running_on()
 @pytest.mark.parametrize("rows", [4, 40])
 def test_a_streamed_result_has_the_same_bits(target, rows):
     entry = jacobian_entry([CHAIN * (k + 1) for k in range(rows)], target)

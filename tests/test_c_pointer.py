@@ -28,10 +28,20 @@ def test_fault_is_a_status():
     assert pointer(bad.ctypes.data, outputs.ctypes.data) == 1
 
 
-def test_data_arrays_are_refused():
-    a = sp.IndexedBase("a")
-    with pytest.raises(symad.SymadError, match=r'data arrays. Use source\("c"\)'):
-        _ = symad.Function([a], a[0]).cfunc
+def test_data_arrays_are_pointers_and_lengths():
+    i, j, n, m = sp.symbols("i j n m", integer=True)
+    table, b = sp.IndexedBase("T", shape=(n, m)), sp.IndexedBase("b", shape=(m,))
+    f = symad.Function([table, x, b], sp.Sum(x * table[i, j] * b[j], (i, 0, n - 1), (j, 0, m - 1)))
+    pointer = symad.join(f, f.gradient(b)).cfunc
+    rows, weights = np.arange(6.0).reshape(3, 2), np.array([1.0, 10])
+    inputs, outputs, slopes = np.array([2.0]), np.empty(1), np.full(3, 77.0)
+
+    def status(length):
+        data = rows.ctypes.data, 3, 2, weights.ctypes.data, length
+        return pointer(inputs.ctypes.data, outputs.ctypes.data, *data, slopes.ctypes.data)
+
+    assert (status(2), outputs[0], slopes.tolist()) == (0, 192, [12, 18, 77])
+    assert status(1) == status(-2) == -1
 
 
 def test_numba_calls_it_after_the_function_is_gone():

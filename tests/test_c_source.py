@@ -10,12 +10,13 @@ import numpy as np
 import pytest
 import sympy as sp
 from sympy.codegen.matrix_nodes import MatrixSolve
+from targets import running_on
 
 import symad
-from symad.codegen.c_source import NAME, Parameter, c_source
+from symad.codegen.c import Parameter, c_source
+from symad.codegen.c.source import NAME
 from symad.codegen.executable import Executable
 from symad.codegen.functions import FUNCTIONS
-from symad.codegen.machine import host
 from symad.codegen.program import Port, Program, Store
 from symad.definition import is_complex
 
@@ -199,8 +200,8 @@ def test_every_routine_that_has_a_c_form(build):
     inputs = [program.emit("input", port, 0) for port in range(2)]
     for k, name in enumerate(names):
         program.stores.append(Store(0, k, (program.emit(name, *inputs[: FUNCTIONS[name].arity]),)))
-    first, second, result = (Parameter(name, "", False) for name in ("in_x", "in_y", "out"))
-    compiled = build(c_source(program, [first, second], [result], [], []))
+    parameters = [Parameter(*pair) for pair in enumerate(["in_x", "in_y", "out"])]
+    compiled = build(c_source(program, parameters, []))
     kernel, out = Executable(program, {}, ValueError).entry(None, None), np.empty(len(names))
     for value in [0.3, -0.7, 1.0, 2.5, -30.25, 1e-9, np.nan]:
         compiled(ctypes.c_double(value), ctypes.c_double(1.5), pointer(out))
@@ -209,11 +210,11 @@ def test_every_routine_that_has_a_c_form(build):
         assert found == pytest.approx(expected, rel=1e-13, abs=0, nan_ok=True), value
 
 
-@pytest.mark.skipif("+fma" not in host().features.split(","), reason="needs x86 with FMA")
-def test_own_arithmetic_is_not_fused_by_an_eager_compiler(build):
+@running_on("avx2")
+def test_own_arithmetic_is_not_fused_by_an_eager_compiler(build, target):
     f = symad.Function([x, y], x**2 - y**2)
     out = np.ones(1)
-    build(f.source("c"), ["-O2", "-mfma"])(*c_arguments(f, [0.1, 0.1]), pointer(out))
+    build(f.source("c"), ["-O2", f"-march={target.cpu}"])(*c_arguments(f, [0.1, 0.1]), pointer(out))
     assert out[0] == 0
 
 

@@ -196,7 +196,7 @@ def test_mostly_zero_results_are_cleared(ready):
 
 def test_a_hot_function_compiles_itself_and_keeps_its_bits():
     f = symad.Function([x, y], sp.exp(x / y) * sp.sin(x)).gradient()
-    executable = f.caller.variant(())[0]
+    executable = f.caller.usual
     first = f(0.3, 1.7)
     assert not executable.is_optimised
     for _ in range(100_000):

@@ -1,6 +1,7 @@
 """Every function gives the same bits however it is compiled, and agrees with its C expression."""
 
 import ctypes
+import dataclasses
 import math
 import re
 import shutil
@@ -11,9 +12,11 @@ from functools import cache
 import numpy as np
 import pytest
 from function_loops import HOST, Kernels, loops
+from targets import TARGETS, running_on
 
 from symad.codegen import machine
 from symad.codegen.functions import FUNCTIONS
+from symad.codegen.functions.exponents import scale
 from symad.codegen.ir import DOUBLE
 
 # The parts of complex functions differ from one another only in the address that they call.
@@ -61,14 +64,14 @@ def test_bits_do_not_depend_on_width_or_level(width, level):
     assert differing(results(width, level)) == []
 
 
-@pytest.mark.skipif("+avx512vl" not in HOST.features, reason="the host runs the portable code")
-def test_portable_code_gives_the_bits_of_avx512():
-    avx2 = machine.Target(HOST.triple, "haswell", "+avx2,+fma", 4, True)
-    assert differing(results(4, 0, avx2)) == []
+@running_on("avx512", "avx2", "neon")
+def test_every_cpu_with_fma_gives_the_same_bits(target):
+    portable = dataclasses.replace(target, features="")
+    assert results(4, 0, target) == results(1, 0, portable)
 
 
 def test_everything_compiles_for_aarch64():
-    target = machine.Target("aarch64-unknown-linux-gnu", "generic", "+neon", 2, True)
+    target = TARGETS["neon"]
     assert "fmla" in machine.assembly(loops(NAMES, 2, target), target)
 
 
@@ -83,8 +86,9 @@ def test_everything_compiles_for_aarch64():
         ("tan sec", 0.3),
     ],
 )
-def test_a_value_and_its_derivative_share_their_work(names, added):
-    builder = HOST.module().function("f", DOUBLE, [DOUBLE], 4)
+@pytest.mark.parametrize("target", ["avx512", "avx2", "neon"])
+def test_a_value_and_its_derivative_share_their_work(names, added, target):
+    builder = TARGETS[target].module().function("f", DOUBLE, [DOUBLE], 4)
     (x,) = builder.parameters
     texts = []
     for name in names.split():
@@ -92,7 +96,10 @@ def test_a_value_and_its_derivative_share_their_work(names, added):
         # Leave out the blocks that only rare lanes reach.
         texts.append(re.sub(r"then\d+:.*?after\d+:", "", str(builder), flags=re.DOTALL))
     first, both = (text.count(" = ") for text in texts)
-    assert both - first < added * first
+    # The second may scale its own result by a power of two, which only AVX-512 does in one step.
+    other = TARGETS[target].module().function("g", DOUBLE, [DOUBLE] * 2, 4)
+    scale(*other.parameters)
+    assert both - first < added * first + str(other).count(" = ") - 1
     assert texts[1].count("fdiv") == texts[0].count("fdiv")
 
 

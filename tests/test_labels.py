@@ -159,12 +159,12 @@ def test_a_derivative_by_a_data_array_has_its_labels():
 
 
 def test_check_and_dual_numbers(monkeypatch):
-    from symad.check import function
+    from symad import checking
 
     assert symad.dual.evaluate(x - y, {(x, y): pd.Series({"y": 10, "x": 1})}) == -9
     assert symad.dual.evaluate(sp.Sum(D[i] * G[i], (i, 0, n - 1)), {D: u, G: v}) == u @ v
     assert MINUS.check(u, y=v).ok and DOT.gradient(G).check(u, v).ok
-    monkeypatch.setattr(function, "check", lambda f, point, *rest: point)
+    monkeypatch.setattr(checking, "check", lambda definition, caller, f, point, *rest: point)
     assert_allclose(MINUS.check(u, v), [u.sort_index(), v.sort_index()])
 
 

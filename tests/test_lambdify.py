@@ -284,6 +284,6 @@ def test_ite_of_numbers_chooses_a_number(expr):
     np.testing.assert_array_equal(ours(*values), theirs(*values))
 
 
-def test_ite_of_numbers_inside_an_expression_is_refused():
-    with pytest.raises(symad.SymadError, match="as Piecewise"):
-        symad.lambdify([x, y, z], sp.Piecewise((sp.ITE(x > 1, y, z), x > 0), (0, True)))
+def test_ite_of_numbers_inside_an_expression():
+    f = symad.lambdify([x, y, z], sp.Piecewise((sp.ITE(x > 1, y, z), x > 0), (0, True)))
+    assert f(np.array([2, 0.5, -1]), 5, -7).tolist() == [5, -7, 0]

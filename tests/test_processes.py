@@ -57,7 +57,7 @@ def test_dask_workers_compile_once():
 
         Executable._load = counting
 
-    # Compiled at the first call, rather than when hot, so that every new copy would count.
+    # Hot within one block, so that every new copy would be compiled and count.
     i, n = sp.symbols("i n", integer=True)
     f = symad.Function([x, n], sp.Sum(sp.sin(i * x), (i, 1, n))).diff(x)
     points = np.linspace(0, 3, 200_000)
@@ -77,7 +77,7 @@ def test_dask_workers_compile_once():
             np.testing.assert_array_equal(found, f(points, count))
         compiled = client.run(lambda dask_worker: dask_worker.compiled)
     # On a busy machine, one worker may have been given no task.
-    assert {tuple(names) for names in compiled.values() if names} == {("point",)}
+    assert {tuple(names) for names in compiled.values() if names} == {("batch",)}
 
 
 def test_pandas_columns():

@@ -1,5 +1,6 @@
 """Seeded random expressions: the kernel, the closed forms, the duals and mpmath agree."""
 
+import dataclasses
 import random
 
 import fuzz
@@ -9,11 +10,12 @@ import pytest
 import sympy as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from random_expressions import NOT_HOLOMORPHIC, PARTIAL, SMOOTH, expression
+from targets import TARGETS, running_on
 
 import symad
-from symad.calling.caller import Caller
+from symad.calling.ports import lower
 from symad.codegen.executable import Executable
-from symad.codegen.machine import Target, assembly, host
+from symad.codegen.machine import assembly
 
 X = sp.symbols("x y z", real=True)
 
@@ -73,16 +75,16 @@ def test_jvp_and_vjp_are_adjoint(seed):
 
 
 def executable_for(f, target):
-    return Executable(Caller(f.definition, f.built).lowered.program, {}, ValueError, target)
+    program = lower(f.definition.arguments, f.built, target.width).program
+    return Executable(program, {}, ValueError, target)
 
 
+@running_on()
 @pytest.mark.parametrize("width", [1, 2, 4, 8])
-@pytest.mark.parametrize("has_fma", [True, False])
-def test_other_widths_and_a_cpu_without_fma(width, has_fma):
+def test_other_widths_and_a_cpu_without_fma(width, target):
     z, k = sp.Symbol("z", complex=True), sp.Symbol("k")
     models = [sp.sin(X[0] * z) / sp.log(2 + X[0]), sp.Sum(sp.exp(X[0]) / k**2, (k, 1, 5000))]
-    cpu = (host().cpu, host().features) if has_fma else ("generic", "")
-    target = Target(host().triple, *cpu, width, has_fma and host().has_fma)
+    target = dataclasses.replace(target, width=width)
     reals, complexes = np.linspace(0, 1, 21), np.linspace(1j, 2, 21)
     for model in models:
         f = symad.Function([X[0], z], model).jacobian()
@@ -95,8 +97,7 @@ def test_other_widths_and_a_cpu_without_fma(width, has_fma):
 
 
 def test_kernels_compile_for_aarch64():
-    target = Target("aarch64-unknown-linux-gnu", "generic", "", 2, True)
+    target = TARGETS["neon"]
     g = symad.Function([X], sp.tanh(X[0] * X[1]) / X[2]).gradient()
-    executable = executable_for(g, host())
-    executable.target = target
+    executable = executable_for(g, target)
     assert "fdiv\tv" in assembly(executable.whole_module(), target)

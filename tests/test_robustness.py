@@ -80,6 +80,32 @@ for function, size in [(pairs, 1_000_000), (slow, 20_000_000)]:
     except KeyboardInterrupt:
         assert np.isfinite(function(np.ones(3))).all()
 """,
+    # Each of these would run for hours, and so reach the time limit.
+    "interrupt in nested loops": """
+k = sp.Symbol("k")
+total = sp.Sum(sp.sin(x * i + j * k), (k, 0, n), (j, 0, n), (i, 0, 1))
+inner = symad.Function([x, n], sp.Sum(sp.sin(x * i), (i, 0, n)))
+for model in (total, sp.Product(sp.cos(inner(x * j, n * n)), (j, 0, 2))):
+    for point in (1.0, np.ones(2), np.ones(100)):
+        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+        try:
+            symad.Function([x, n], model)(point, 1e7)
+            sys.exit("it finished")
+        except KeyboardInterrupt:
+            pass
+""",
+    "interrupt at any moment": """
+import gc
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+make(0)(np.ones(100))
+for k in range(1, 120):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, k * 1e-4)
+        make(k)(np.ones(100))
+        time.sleep(1)
+    except KeyboardInterrupt:
+        assert gc.isenabled() and make(k)(1) == 2 * k + 1
+""",
     # Were the costly points all in one task, this would run for an hour.
     "interrupt after cheap points": """
 uneven = symad.Function([x, n], sp.Sum(sp.sin(x * i), (i, 0, n))).compile()

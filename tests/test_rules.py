@@ -11,13 +11,13 @@ from function_references import derivative, is_near, jn
 from numpy.testing import assert_allclose
 
 import symad
-from symad import requests
 from symad.algebra import special, table
 from symad.algebra.form_graph import FormGraph
 from symad.algebra.kernel_graph import KernelGraph
 from symad.algebra.op import OPS, Term
-from symad.built import Built
-from symad.derivatives.result import Result
+from symad.building import requests
+from symad.building.built import Built
+from symad.building.results import EntryResult
 from symad.forms.writer import Writer
 
 
@@ -33,6 +33,10 @@ def excess(*sizes):
 # mpmath, and a way to complete its operands. In their test points an int is a literal.
 HELPERS = {
     "power_log": (lambda k, x, e: x**e * mp.log(x) ** k, lambda k, x, e: (k, x, e, x**e)),
+    "odd_power": (
+        lambda x, e: mp.sign(x) * abs(x) ** e,
+        lambda x, e: (x, e, table.absolute(x) ** e),
+    ),
     "divide": (lambda a, b: a / b, None),
     "share": (lambda k, c, a, b: k * a / (c * a + b), lambda k, c, a, b: (k, c, a, b, c * a + b)),
     "log_sum": (lambda *x: mp.log(mp.fsum(map(mp.exp, x))), None),
@@ -78,13 +82,13 @@ def function_of(op, count):
 
 
 def with_kernel(definition, value):
-    result = Result((), value.is_complex, {0: value.edge})
-    return symad.Function.from_built(definition, Built(value.graph, [result], []))
+    result = EntryResult((), value.is_complex, {0: value.edge})
+    return symad.Function.from_definition(definition, Built(value.graph, [result], []))
 
 
 def jacobian(f, wrt, mode):
     request = requests.derivative(f.definition, f.results, "jacobian", wrt)
-    return f.from_built(request, f.built.derived(request, mode))
+    return f.from_definition(request, f.built.derived(request, mode))
 
 
 def helper_function(name, point):

@@ -123,7 +123,7 @@ def test_root_of_an_equation_that_is_not_holomorphic():
 def test_a_second_solve_builds_nothing(monkeypatch):
     f = Function([x, c], x**3 - c)
     solvers.root(f, 1, (8,))
-    monkeypatch.delattr(Function, "from_built")
+    monkeypatch.delattr(Function, "from_definition")
     assert_allclose(solvers.root(f, 1, (27,)).x, [3])
 
 

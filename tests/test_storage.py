@@ -18,7 +18,7 @@ from sympy.codegen.matrix_nodes import MatrixSolve
 
 import symad
 from symad import storage
-from symad.built import Built
+from symad.building.built import Built
 
 FIXTURE = Path(__file__).parent / "fixtures" / "function_format_1.pickle"
 x, y, t = sp.symbols("x y t")

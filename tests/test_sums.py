@@ -184,3 +184,17 @@ def test_complex_data():
     f = symad.Function([z, Z], total(sp.Abs(Z[i] - z) ** 2))
     assert_allclose(f.gradient(Z)(1j, data), 2 * (data - 1j))
     assert symad.Function([z, Z], sp.Product(z - Z[i], ROWS)).jacobian().check(1j, data).ok
+
+
+@pytest.mark.parametrize("length", [0, 1, 7, 31, 32, 33, 2047, 2049, 4100, 70_001])
+def test_every_length_has_the_same_bits_in_each_tier(length):
+    p, k, size = sp.Symbol("p"), *sp.symbols("k size", integer=True)
+    data, w = sp.IndexedBase("data", shape=(size,)), sp.IndexedBase("w", shape=(2,))
+    values, weights = np.random.default_rng(length).random(length), np.array([0.5, 2.0])
+    f = symad.Function([p, data, w], sp.Sum(sp.sin(p * data[k]) * w[1] + w[0], (k, 0, size - 1)))
+    slopes = f.gradient(w)(0.3, values, weights)
+    np.testing.assert_allclose(slopes, [length, np.sin(0.3 * values).sum()], rtol=1e-13)
+    first = f(0.3, values, weights)
+    assert first == pytest.approx(slopes @ weights, rel=1e-13)
+    assert set(f.compile()(np.full(70, 0.3), values, weights)) == {f(0.3, values, weights), first}
+    assert f(0.3, values, weights) == first

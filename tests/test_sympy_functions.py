@@ -229,7 +229,8 @@ f, g = sp.Function("f"), sp.Function("g")
 @pytest.mark.parametrize(
     "expr",
     [f(x**2), f(2 * x) * f(x), f(g(x)), f(sp.sin(x), y), f(2, x**2), f(1) * x, f(x * y)]
-    + [f(x).diff(x).subs(x, x**2), f(y, x**2)],
+    + [f(x).diff(x).subs(x, x**2), f(y, x**2), f(x * y, x + y), f(x, x**2), f(x, x)]
+    + [f(g(x * y), x), f(x, y).diff(x).subs(x, x**2)],
     ids=str,
 )
 def test_chain_rule_through_undefined_functions(expr):

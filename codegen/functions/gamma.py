@@ -3,7 +3,7 @@
 import math
 
 from ..ir import DOUBLE, Value, fma, select
-from ..runtime.system import address_of
+from ..system import address_of
 from .arithmetic import is_integer, is_odd
 from .library import lanewise, libm, scipy
 from .outlining import except_where, outlined

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache
 
 from ..ir import DOUBLE, Value
-from ..runtime.system import address_of, capsule_address
+from ..system import address_of, capsule_address
 
 # The System V and AArch64 conventions pass and return a complex number as they do two doubles.
 _PAIR = "{double, double}"
@@ -63,7 +63,7 @@ def scipy_results(name: str, parameters: str, *operands: Value) -> list[Value]:
         result = builder.external(label, address, kind, *operands, builder.value(0, "i32"))
         if kind == DOUBLE:
             return [result]
-        return [builder.pure(f"extractvalue {result}, {i}", DOUBLE) for i in range(2)]
+        return [result.member(i, DOUBLE) for i in range(2)]
     size = 2 if "Z" in parameters else 1
     count = size * sum(map(str.isupper, parameters))
     memory = builder.allocate(count)

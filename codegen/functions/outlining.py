@@ -34,4 +34,6 @@ def except_where(
     rare: Value, usual: Value, other: Callable[..., Value], *operands: object
 ) -> Value:
     """Return `other(*operands)` in the `rare` lanes, and do not run it if there are none."""
-    return usual.builder.amend(rare.any(), usual, lambda: select(rare, other(*operands), usual))
+    return usual.builder.branch_value(
+        rare.any(), usual, lambda: select(rare, other(*operands), usual)
+    )

@@ -20,7 +20,7 @@ def power(x: Value, y: Value) -> Value:
     result = scale(mantissa.high + mantissa.low, k)
     # `y` magnifies the error of the logarithm. Every |y| below 45 passes this test.
     accurate = (abs(inexact * y) < 0.25) & (abs(exponent.high) < LIMIT)
-    return x.builder.amend(
+    return x.builder.branch_value(
         (~(accurate & (x > 0.0))).any(),
         result,
         lambda: _unusual_power(x, y, select(accurate, result, math.nan)),

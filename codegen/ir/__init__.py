@@ -1,4 +1,4 @@
-"""Write LLVM IR as text, which is many times quicker than building it from objects."""
+"""LLVM IR as light records, printed once. That is many times quicker than llvmlite's objects."""
 
 from .builder import Builder, Module
 from .values import BOOL, DOUBLE, INT, POINTER, Operand, Value, at_least, at_most, fma, select

@@ -7,8 +7,8 @@ stage for one index, the second for the index before, and so on, all interleaved
 
 from collections.abc import Callable
 
-from .builder import Builder
-from .timing import NAME, Line, timed
+from .builder import Builder, Instruction
+from .timing import Line, timed
 from .values import DOUBLE, INT, Value
 
 # Values that wait for a later stage mostly do so in memory. Past these, fewer stages are quicker.
@@ -20,11 +20,11 @@ def pipelined_loop(
 ) -> None:
     """Run `body(index)` for `range(start, stop, step)`.
 
-    It may branch only with `amend`, must not load what it stores, and must clamp its index: the
-    first rounds store nonsense for indices before the start, and the last ones run past the end.
+    It may branch only with `branch_value`, must not load what it stores, and must clamp its index:
+    the first rounds store nonsense for indices before the start, and the last run past the end.
     """
     with b.captured() as captured:
-        index = b.effect("", INT)
+        index = b.effect("index", "", (), INT)
         body(index)
     lines, period = timed(captured)
     while len(waiting := _waiting(lines, period)) > _FREE_WAITING + _WAITING_PER_CYCLE * period:
@@ -34,20 +34,23 @@ def pipelined_loop(
     with b.loop(start, stop + max(stages.values(), default=0) * step, step, harmless) as rounds:
         older = dict(zip(waiting, rounds.carried, strict=True))
 
-        def name(line: Line, value: Value, stage: int) -> str:
+        def at_stage(line: Line, value: Value, stage: int) -> Value:
             if value is index:
-                return (rounds.index - stage * step).name
+                return rounds.index - stage * step
             if line.is_repeated:
-                return b.pure(spell(line, stage).partition(" = ")[2], value.kind, value.width).name
-            return older.get((line, stage - stages[line] - 1), value).name
+                return b.pure(*moved(line, stage)[0][1:], value.kind, value.width)
+            return older.get((line, stage - stages[line] - 1), value)
 
-        def spell(line: Line, stage: int) -> str:
-            names = {o.value.name: name(o, o.value, stage) for o in line.operands if o.value}
-            return NAME.sub(lambda match: names.get(match[0], match[0]), line.text)
+        def moved(line: Line, stage: int) -> list[Instruction]:
+            new = {o.value.name: at_stage(o, o.value, stage) for o in line.operands if o.value}
+            return [
+                (value, opcode, form, tuple([new.get(x.name, x) for x in operands]))
+                for value, opcode, form, operands in line.piece
+            ]
 
         for line in sorted(lines, key=lambda line: line.time - stages[line] * period):
             if not line.is_repeated:
-                b.replay(spell(line, stages[line]))
+                b.replay(moved(line, stages[line]))
         rounds.carried = [older.get((line, age - 1), v) for (line, age), v in waiting.items()]
 
 

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from .builder import Instruction
 from .values import DOUBLE, Value
-
-NAME = re.compile(r"%v\d+")
-_OPCODE = re.compile(r"(?:%v\d+ = )?(?:call .*?@llvm\.(?:x86\.)?)?(\w*)")
 
 
 class _Cost(NamedTuple):
@@ -24,7 +21,7 @@ class _Cost(NamedTuple):
 _SIMPLE, _NOTHING = _Cost(2), _Cost(0, issue=0)
 _COSTS = {
     **dict.fromkeys(["fma", "fmul"], _Cost(4, 0.52)),
-    **dict.fromkeys(["fcmp", "icmp", "avx512"], _Cost(4)),
+    **dict.fromkeys(["fcmp", "icmp", "x86"], _Cost(4)),
     **dict.fromkeys(["bitcast", "fneg", "shufflevector", "prefetch", "br"], _NOTHING),
     "fdiv": _Cost(14, 1.2, 4.2, 0.56),
     "sqrt": _Cost(21, 1.2, 7.8, 0.56),
@@ -34,7 +31,7 @@ _COSTS = {
 
 @dataclass(eq=False, slots=True)
 class Line:
-    text: str
+    piece: list[Instruction]
     value: Value | None
     operands: list[Line]
     cost: _Cost
@@ -44,9 +41,9 @@ class Line:
     time: float = 0
 
 
-def timed(captured: list[tuple[str, Value | None]]) -> tuple[list[Line], float]:
+def timed(captured: list[list[Instruction]]) -> tuple[list[Line], float]:
     """Return the lines that matter, and how long they keep the busiest unit at work."""
-    lines = _freeing_first(_parse(captured))
+    lines = _freeing_first(_linked(captured))
     _, *loads = map(sum, zip(_SIMPLE, *(line.cost for line in lines), strict=True))
     # Lines are handed out at an even pace, and each waits only for its operands.
     clock, pace = 0.0, max(loads) / loads[-1]
@@ -65,12 +62,13 @@ def timed(captured: list[tuple[str, Value | None]]) -> tuple[list[Line], float]:
     return lines, max(loads)
 
 
-def _parse(captured: list[tuple[str, Value | None]]) -> list[Line]:
+def _linked(captured: list[list[Instruction]]) -> list[Line]:
     named: dict[str, Line] = {}
     lines = []
-    for text, value in captured:
-        operands = [named[name] for name in dict.fromkeys(NAME.findall(text)) if name in named]
-        opcode = _OPCODE.match(text)[1]  # type: ignore[index]
+    for piece in captured:
+        names = dict.fromkeys([x.name for _, _, _, used in piece for x in used])
+        operands = [named[name] for name in names if name in named]
+        value, opcode = piece[-1][0], piece[0][1].partition(" ")[0]
         is_cheap = (
             value is not None
             and opcode != "br"
@@ -82,7 +80,7 @@ def _parse(captured: list[tuple[str, Value | None]]) -> list[Line]:
         )
         is_repeated = is_cheap and all(operand.is_repeated for operand in operands)
         cost = _NOTHING if is_repeated else _COSTS.get(opcode, _SIMPLE)
-        lines.append(Line(text, value, operands, cost, is_repeated))
+        lines.append(Line(piece, value, operands, cost, is_repeated))
         if value:
             named[value.name] = lines[-1]
     for line in reversed(lines):

@@ -6,12 +6,8 @@ Python numbers become constants of the fitting type.
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from .builder import Builder
+from typing import Any
 
 DOUBLE, INT, BOOL, POINTER = "double", "i64", "i1", "ptr"
 _SUFFIXES = {DOUBLE: "f64", "float": "f32", POINTER: "p0"}
@@ -24,37 +20,30 @@ def _operator(real: str, integer: str, *, swap: bool = False) -> Callable[[Value
             a, b = b, a
         opcode = real if a.kind == DOUBLE else integer
         kind = BOOL if "cmp" in opcode else a.kind
-        return self.builder.pure(f"{opcode} {a}, {b.name}", kind, a.width)
+        return self.builder.pure(opcode, f"{opcode} {a.type} %s, %s", (a, b), kind, a.width)
 
     return method
 
 
 class Value:
-    """An SSA value. Integers are signed, but `>>` shifts zeros in. `==` is not overloaded."""
+    """An SSA value. Integers are signed, but `>>` shifts zeros in. `==` is not overloaded.
 
-    __slots__ = ("builder", "kind", "name", "width")
+    `constant` is the number in every lane, if the value is a literal.
+    """
 
-    def __init__(self, builder: Builder, name: str, kind: str, width: int = 1) -> None:
+    __slots__ = ("builder", "constant", "kind", "name", "type", "width")
+
+    def __init__(
+        self, builder: Any, name: str, kind: str, width: int = 1, constant: float | None = None
+    ) -> None:
         self.builder, self.name, self.kind, self.width = builder, name, kind, width
-
-    @property
-    def type(self) -> str:
-        return type_name(self.kind, self.width)
+        self.type, self.constant = type_name(kind, width), constant
 
     @property
     def suffix(self) -> str:
         """The type as it is spelled in the name of an intrinsic."""
         scalar = _SUFFIXES.get(self.kind, self.kind)
         return scalar if self.width == 1 else f"v{self.width}{scalar}"
-
-    @property
-    def constant(self) -> float | None:
-        """The double in every lane, if this is a literal."""
-        digits = self.name.partition("0x")[2][:16]
-        return struct.unpack(">d", bytes.fromhex(digits))[0] if digits else None
-
-    def __str__(self) -> str:
-        return f"{self.type} {self.name}"
 
     __add__ = __radd__ = _operator("fadd", "add")
     __mul__ = __rmul__ = _operator("fmul", "mul")
@@ -65,11 +54,12 @@ class Value:
     __lt__, __le__ = _operator("fcmp olt", "icmp slt"), _operator("fcmp ole", "icmp sle")
     __gt__, __ge__ = _operator("fcmp ogt", "icmp sgt"), _operator("fcmp oge", "icmp sge")
     eq, ne = _operator("fcmp oeq", "icmp eq"), _operator("fcmp une", "icmp ne")
+    is_below = _operator("", "icmp ult")  # as unsigned integers
 
     def __neg__(self) -> Value:
         if self.kind != DOUBLE:
             return 0 - self
-        return self.builder.pure(f"fneg {self}", DOUBLE, self.width)
+        return self.builder.pure("fneg", f"fneg {self.type} %s", (self,), DOUBLE, self.width)
 
     def __invert__(self) -> Value:
         return self ^ -1
@@ -83,8 +73,8 @@ class Value:
         return self.builder.intrinsic(f"{name}.{operands[0].suffix}", operands[0], *operands)
 
     def cast(self, opcode: str, kind: str) -> Value:
-        text = f"{opcode} {self} to {type_name(kind, self.width)}"
-        return self.builder.pure(text, kind, self.width)
+        form = f"{opcode} {self.type} %s to {type_name(kind, self.width)}"
+        return self.builder.pure(opcode, form, (self,), kind, self.width)
 
     def bits(self) -> Value:
         return self.cast("bitcast", INT)
@@ -96,62 +86,85 @@ class Value:
         """Repeat a scalar in every lane. A value that is already this wide is returned as it is."""
         if self.width == width:
             return self
-        if self.name[0] not in "%@":
-            return Value(self.builder, f"splat ({self})", self.kind, width)
-        vector = type_name(self.kind, width)
-        first = self.builder.pure(f"insertelement {vector} poison, {self}, i32 0", self.kind, width)
+        if self.constant is not None:
+            name = f"splat ({self.type} {self.name})"
+            return Value(self.builder, name, self.kind, width, self.constant)
+        first = self.builder.undefined(self.kind, width).with_lane(0, self)
         return first.shuffle(first, [0] * width)
 
     def shuffle(self, other: Value, lanes: Sequence[int]) -> Value:
         mask = ", ".join(f"i32 {lane}" for lane in lanes)
-        text = f"shufflevector {self}, {other}, <{len(lanes)} x i32> <{mask}>"
-        return self.builder.pure(text, self.kind, len(lanes))
+        form = f"shufflevector {self.type} %s, {other.type} %s, <{len(lanes)} x i32> <{mask}>"
+        return self.builder.pure("shufflevector", form, (self, other), self.kind, len(lanes))
 
     def lane(self, index: Operand) -> Value:
         if self.width == 1:
             return self
-        position = self.builder.value(index, INT)
-        return self.builder.pure(f"extractelement {self}, {position}", self.kind)
+        operands = self, self.builder.value(index, INT)
+        form = f"extractelement {self.type} %s, i64 %s"
+        return self.builder.pure("extractelement", form, operands, self.kind)
 
     def with_lane(self, index: Operand, value: Value) -> Value:
         if self.width == 1:
             return value
-        text = f"insertelement {self}, {value}, {self.builder.value(index, INT)}"
-        return self.builder.pure(text, self.kind, self.width)
+        operands = self, value, self.builder.value(index, INT)
+        form = f"insertelement {self.type} %s, {value.type} %s, i64 %s"
+        return self.builder.pure("insertelement", form, operands, self.kind, self.width)
+
+    def member(self, position: int, kind: str) -> Value:
+        """Return one member of a structure."""
+        form = f"extractvalue {self.type} %s, {position}"
+        return self.builder.pure("extractvalue", form, (self,), kind)
 
     def any(self) -> Value:
         if self.width == 1:
             return self
-        return self.builder.pure(f"bitcast {self} to i{self.width}", f"i{self.width}").ne(0)
+        form = f"bitcast {self.type} %s to i{self.width}"
+        return self.builder.pure("bitcast", form, (self,), f"i{self.width}").ne(0)
 
     def at(self, index: Operand, element: str = INT) -> Value:
         """Return this pointer, moved by `index` elements: by default, 8-byte words."""
         if isinstance(index, int) and index == 0:
             return self
         offset = self.builder.value(index, INT)
-        text = f"getelementptr {element}, {self}, {offset}"
-        return self.builder.pure(text, POINTER, max(self.width, offset.width))
+        form = f"getelementptr {element}, {self.type} %s, {offset.type} %s"
+        width = max(self.width, offset.width)
+        return self.builder.pure("getelementptr", form, (self, offset), POINTER, width)
 
     def load(self, kind: str = INT, width: int = 1, *, is_constant: bool = False) -> Value:
         """Read memory. If it `is_constant` throughout the function, it is read only once."""
-        text = f"load {type_name(kind, width)}, {self}, align 1"
+        form = f"load {type_name(kind, width)}, ptr %s, align 1"
         if is_constant:
-            return self.builder.pure(text + ", !invariant.load !{}", kind, width)
-        return self.builder.effect(text, kind, width)
+            return self.builder.pure("load", form + ", !invariant.load !{}", (self,), kind, width)
+        return self.builder.effect("load", form, (self,), kind, width)
+
+    def load_atomic(self) -> Value:
+        return self.builder.effect("load", "load atomic i64, ptr %s seq_cst, align 8", (self,), INT)
+
+    def update_atomic(self, op: str, operand: Operand) -> Value:
+        """Apply `add`, `sub` or `xchg` to a word that threads share, and return what it held."""
+        operands = self, self.builder.value(operand, INT)
+        return self.builder.effect(op, f"atomicrmw {op} ptr %s, i64 %s seq_cst", operands, INT)
 
     def prefetch(self, *, to_write: bool = False) -> None:
         """Start to bring this address into the cache. It need not be valid."""
-        b = self.builder
-        hints = [b.value(hint, "i32") for hint in (to_write, 3, 1)]
-        b.statement(b.declare("llvm.prefetch.p0", "void", [self, *hints]))
+        hints = [self.builder.value(hint, "i32") for hint in (to_write, 3, 1)]
+        self.builder.intrinsic_effect("prefetch.p0", None, self, *hints)
 
     def store(self, value: Operand) -> None:
         stored = self.builder.value(value, DOUBLE if isinstance(value, float) else INT)
-        self.builder.statement(f"store {stored}, {self}, align 1")
+        self.builder.statement("store", f"store {stored.type} %s, ptr %s, align 1", (stored, self))
 
     def stream(self, lines: Value) -> None:
         """Store whole cache lines past the caches. Other threads see them only after a fence."""
-        self.builder.statement(f"store {lines}, {self}, align 64, !nontemporal !{{i32 1}}")
+        form = f"store {lines.type} %s, ptr %s, align 64, !nontemporal !{{i32 1}}"
+        self.builder.statement("store", form, (lines, self))
+
+    def clear(self, size: Operand) -> None:
+        """Set this many bytes to zero."""
+        b = self.builder
+        operands = b.value(0, "i8"), b.value(size, INT), b.value(False, BOOL)
+        b.intrinsic_effect("memset.p0.i64", None, self, *operands)
 
 
 Operand = Value | float
@@ -168,8 +181,9 @@ def select(condition: Value, then: Operand, otherwise: Operand) -> Value:
         then = builder.value(then, DOUBLE if isinstance(then, float) else INT)
     a, b = builder.align(then, otherwise)
     width = max(a.width, condition.width)
-    text = f"select {condition.splat(width)}, {a.splat(width)}, {b.splat(width)}"
-    return builder.pure(text, a.kind, width)
+    condition, a, b = operands = condition.splat(width), a.splat(width), b.splat(width)
+    form = f"select {condition.type} %s, {a.type} %s, {a.type} %s"
+    return builder.pure("select", form, operands, a.kind, width)
 
 
 def fma(a: Operand, b: Operand, c: Operand) -> Value:

@@ -1,8 +1,4 @@
-"""Build the two kinds of kernel from a program.
-
-point(arguments, results, unused) -> status    each port is a pointer to packed doubles
-batch(frame, start, stop) -> status            a point in each lane; at least one full vector
-"""
+"""The LLVM back end: kernels for one point and for a batch. `abi` says how they are called."""
 
 from .batch import batch_kernel
 from .point import point_kernel

@@ -1,7 +1,8 @@
 """The built-in function that Python calls: it unpacks arguments, runs a kernel and makes results.
 
-It takes floats, flat lists of them, and arrays of the right type with at most one batch axis.
-Anything else goes to a fallback in Python, which puts it in that form or says what is wrong.
+It takes floats, flat lists of them, arrays of the right type with at most one batch axis, and data
+arrays that are laid out as its plan says. Anything else goes to a fallback in Python, which puts it
+in that form or says what is wrong.
 """
 
 import ctypes
@@ -10,24 +11,16 @@ from functools import cache
 from typing import Any
 
 from ..ir import INT, POINTER, Value, select
+from ..kernels.abi import CACHE_LINE, PACKED, STREAMED, TOO_SLOW, Rows
 from ..machine import LOCK, Code, host
+from ..system import keep_forever, python
+from ..system.vectorcall import bypass, define_vectorcall
 from .arguments import find_out, read_argument, read_out
-from .driver import call_point, define_run, port_words
+from .driver import call_point, define_run
 from .invocation import Invocation, Own
-from .layout import (
-    CACHE_LINE,
-    GRAIN,
-    LARGE_RESULT,
-    NO_BATCH,
-    PACKED,
-    STREAMED,
-    Plan,
-    PortWord,
-    Rows,
-)
+from .layout import GRAIN, LARGE_RESULT, NO_BATCH, PortWord, Tier, port_words, tier_word
+from .pool import new_workspace
 from .results import make_results, make_scalars
-from .system import keep_forever, python
-from .vectorcall import bypass, define_vectorcall
 
 _METH_FASTCALL_KEYWORDS = 0x82
 # Work shorter than this many nanoseconds keeps the GIL.
@@ -76,12 +69,13 @@ def _compile(level: int) -> None:
 
 def _define(call: Invocation) -> None:
     b, (_, args, count, keywords) = call.b, call.b.parameters
+    done = b.label("done")
     call.points.store(NO_BATCH)
     call.is_scattered.store(0)
     call.answer.store(0)
     with b.scope():
-        call.leave_if(count.ne(call.arguments))
-        out = b.amend(keywords.ne(0), keywords, lambda: find_out(call))
+        call.decline_if(count.ne(call.arguments))
+        out = b.branch_value(keywords.ne(0), keywords, lambda: find_out(call))
         with b.loop(0, call.arguments) as each:
             read_argument(call, each.index, args.at(each.index).load(POINTER))
         with b.when(out.ne(0), rare=True):
@@ -91,30 +85,30 @@ def _define(call: Invocation) -> None:
         _execute(call)
         with b.when(out.eq(0) & call.points.load().eq(NO_BATCH)):
             make_scalars(call)
-        b.jump("done")
-    b.start("decline")
+        b.jump(done)
+    b.start(call.decline)
     fallback = call.own(Own.FALLBACK)
     call.answer.store(python(b, "PyObject_Vectorcall", POINTER, fallback, args, count, keywords))
-    b.jump("done")
-    b.start("failed")
+    b.jump(done)
+    b.start(call.failed)
     python(b, "Py_DecRef", "void", call.answer.load(POINTER))
     call.answer.store(0)
-    b.jump("done")
-    b.start("done")
+    b.jump(done)
+    b.start(done)
     with b.when(call.is_large, rare=True):
         python(b, "PyMem_RawFree", "void", call.frame)
     b.finish(call.answer.load(POINTER))
 
 
-def _spend(call: Invocation, budget: Plan, work: Value, key: Value) -> None:
+def _spend(call: Invocation, budget: Tier, work: Value, key: Value) -> None:
     """Count work done without an optimised kernel, and compile one once it would have paid."""
-    b, left = call.b, call.plan.at(budget).load() - work
-    call.plan.at(budget).store(left)
+    b, left = call.b, tier_word(call.plan, budget).load() - work
+    tier_word(call.plan, budget).store(left)
     with b.when(left < 0, rare=True):
         done = python(b, "PyObject_CallOneArg", POINTER, call.own(Own.COMPILE), key)
         with b.when(done.eq(0) & key.ne(id(None))):
             python(b, "Py_DecRef", "void", key)
-        call.leave_if(done.eq(0), "failed")
+        call.fail_if(done.eq(0))
         python(b, "Py_DecRef", "void", done)
 
 
@@ -129,42 +123,56 @@ def _batch_kernel(call: Invocation, work: Value) -> Value:
         layout = select(is_streamed & (steps & (CACHE_LINE - 1)).eq(0), STREAMED, PACKED)
         call.layouts.at(each.index, "i8").store(layout.cast("trunc", "i8"))
     key = python(b, "PyBytes_FromStringAndSize", POINTER, call.layouts, call.ports)
-    call.leave_if(key.eq(0), "failed")
+    call.fail_if(key.eq(0))
 
     def after_spending() -> Value:
-        _spend(call, Plan.BATCH_BUDGET, work, key)
+        _spend(call, Tier.BATCH_BUDGET, work, key)
         return python(b, "PyDict_GetItem", POINTER, kernels, key)
 
     found = python(b, "PyDict_GetItem", POINTER, kernels, key)
-    found = b.amend(found.eq(0), found, after_spending)
+    found = b.branch_value(found.eq(0), found, after_spending)
     python(b, "Py_DecRef", "void", key)
-    return b.amend(
+    return b.branch_value(
         found.ne(0), found, lambda: python(b, "PyLong_AsVoidPtr", POINTER, found), rare=False
     )
 
 
 def _execute(call: Invocation) -> None:
-    b, plan, null = call.b, call.plan, call.b.value(0, POINTER)
-    points = select(call.points.load().eq(NO_BATCH), 1, call.points.load())
-    work = points * plan.at(Plan.COST).load()
-    is_wide = points >= plan.at(Plan.WIDTH).load()
-    kernel = b.amend(is_wide, null, lambda: _batch_kernel(call, work))
-    with b.when(~is_wide):
-        _spend(call, Plan.POINT_BUDGET, work, b.value(id(None), POINTER))
-    is_long = work > _RELEASE_GIL
-    thread = b.amend(is_long, null, lambda: python(b, "PyEval_SaveThread", POINTER))
-    is_direct = points.eq(1) & call.is_scattered.load().eq(0) & kernel.eq(0)
-    status = b.amend(
-        is_direct, b.value(0, INT), lambda: call_point(plan, call.pointers), rare=False
-    )
-    status = b.amend(~is_direct, status, lambda: b.call(call.run, plan, call.frame, points, kernel))
-    with b.when(is_long, rare=True):
-        python(b, "PyEval_RestoreThread", "void", thread)
+    b = call.b
+    with b.loop(0, 2, carried=[b.value(TOO_SLOW, INT)]) as attempts:
+        attempts.stop_if(attempts.carried[0].ne(TOO_SLOW))
+        attempts.carried = [_attempt(call, is_second=attempts.index.ne(0))]
+    (status,) = attempts.carried
     with b.when(status.ne(0), rare=True):
         # An interrupt has set its exception already.
-        call.leave_if(python(b, "PyErr_Occurred", POINTER).ne(0), "failed")
+        call.fail_if(python(b, "PyErr_Occurred", POINTER).ne(0))
         number = python(b, "PyLong_FromLongLong", POINTER, status)
-        call.leave_if(number.eq(0), "failed")
+        call.fail_if(number.eq(0))
         python(b, "PyObject_CallOneArg", POINTER, call.own(Own.FAIL), number)
         python(b, "Py_DecRef", "void", number)
-        b.jump("failed")
+        b.jump(call.failed)
+
+
+def _attempt(call: Invocation, is_second: Value) -> Value:
+    """Run a kernel and return its status. A second attempt follows an interpreter that gave up."""
+    b, plan, null = call.b, call.plan, call.b.value(0, POINTER)
+    points = select(call.points.load().eq(NO_BATCH), 1, call.points.load())
+    work = points * tier_word(plan, Tier.COST).load()
+    is_wide = points >= tier_word(plan, Tier.WIDTH).load()
+    kernel = b.branch_value(is_wide, null, lambda: _batch_kernel(call, work))
+    with b.when(~is_wide | is_second):
+        spent = select(is_second, tier_word(plan, Tier.POINT_BUDGET).load() + 1, work)
+        _spend(call, Tier.POINT_BUDGET, spent, b.value(id(None), POINTER))
+    is_long, workspace = work > _RELEASE_GIL, new_workspace(b, watches=True)
+    thread = b.branch_value(is_long, null, lambda: python(b, "PyEval_SaveThread", POINTER))
+    is_direct = points.eq(1) & call.is_scattered.load().eq(0) & kernel.eq(0)
+    status = b.branch_value(
+        is_direct, b.value(0, INT), lambda: call_point(plan, call.pointers, workspace), rare=False
+    )
+    operands = plan, call.frame, points, kernel, workspace.words
+    status = b.branch_value(~is_direct, status, lambda: b.call(call.run, *operands))
+    with b.when(status.ne(0), rare=True):
+        workspace.release(0)
+    with b.when(is_long, rare=True):
+        python(b, "PyEval_RestoreThread", "void", thread)
+    return status

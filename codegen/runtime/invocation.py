@@ -3,10 +3,10 @@
 from enum import IntEnum
 
 from ..ir import INT, POINTER, Builder, Module, Value
-from . import objects
-from .layout import Plan, Rows
-from .objects import Array
-from .system import python
+from ..kernels.abi import Rows
+from ..system import objects, python
+from ..system.objects import Array
+from .layout import Plan
 
 _STACK_WORDS = 1024
 
@@ -21,8 +21,9 @@ class Own(IntEnum):
     COMPILE = 4  # called with such bytes, or with None for the point kernel
     FAIL = 5  # called with a kernel's status, and raises
     NEW_LARGE = 6  # called with a result's number and the number of points, and makes its array
+    KEPT = 7  # whatever the plan points to
     # Two arrays for each result, since the last one is mostly still in use during the next call.
-    SPARES = 7
+    SPARES = 8
 
 
 class Invocation:
@@ -31,6 +32,7 @@ class Invocation:
     def __init__(self, module: Module, run: Builder) -> None:
         self.run = run
         b = self.b = module.function("entry", POINTER, [POINTER, POINTER, INT, POINTER])
+        self.decline, self.failed = b.label("decline"), b.label("failed")
         self.plan = Array(self.own(Own.PLAN)).data
         self.container = self.own(Own.CONTAINER)
         self.arguments = self.plan.at(Plan.ARGUMENTS).load()
@@ -39,7 +41,7 @@ class Invocation:
         words = 7 * self.ports + self.plan.at(Plan.ARGUMENT_WORDS).load()
         stack = b.allocate(_STACK_WORDS)
         self.is_large = words > _STACK_WORDS
-        self.frame = b.amend(
+        self.frame = b.branch_value(
             self.is_large, stack, lambda: python(b, "PyMem_RawMalloc", POINTER, 8 * words)
         )
         with b.when(self.frame.eq(0), rare=True):
@@ -54,11 +56,12 @@ class Invocation:
     def own(self, item: Own) -> Value:
         return objects.tuple_items(self.b.parameters[0]).at(item).load(POINTER)
 
-    def leave_if(self, condition: Value, label: str = "decline") -> None:
-        onward = self.b.fresh("onward")
-        weights = '!prof !{!"branch_weights", i32 1, i32 1000}'
-        self.b.statement(f"br {condition}, label %{label}, label %{onward}, {weights}")
-        self.b.start(onward)
+    def decline_if(self, condition: Value) -> None:
+        self.b.jump_if(condition, self.decline, rare=True)
+
+    def fail_if(self, condition: Value) -> None:
+        """Return null, for an exception that has been set."""
+        self.b.jump_if(condition, self.failed, rare=True)
 
     def place(
         self, k: Value, start: Value, element_stride: Value, point_stride: Value | int

@@ -15,9 +15,11 @@ from functools import cache
 
 import numpy as np
 
+from .. import system
 from ..ir import INT, POINTER, Builder, Module, Value, at_least, at_most, select
 from ..machine import LOCK, Code, host
-from . import objects, pool, system
+from ..system import objects
+from . import pool
 from .layout import LARGE_RESULT
 
 _MOST_KEPT_BYTES, _MOST_KEPT_BLOCKS = 1 << 30, 4
@@ -157,19 +159,19 @@ def _define_collected(module: Module, trim: Builder) -> None:
 
 def _define_clear(module: Module) -> None:
     """Define `clear(start, row_bytes, is_stored, rows)`, which shares the bytes out evenly."""
-    task = module.function("clear.task", INT, [POINTER, INT, INT])
-    context, low, high = task.parameters
+    task = module.function("clear.task", INT, [POINTER, INT, INT, POINTER])
+    context, low, high, _ = task.parameters
     start, is_stored = context.load(POINTER), context.at(2).load(POINTER)
     row_bytes, rows = context.at(1).load(), context.at(3).load()
     low, high = low * _CLEARED_AT_ONCE, at_most(high * _CLEARED_AT_ONCE, rows * row_bytes)
     with task.loop(low / row_bytes, (high - 1) / row_bytes + 1) as each:
         first = at_least(each.index * row_bytes, low)
         with task.when(is_stored.at(each.index, "i8").load("i8").eq(0)):
-            system.clear(start.at(first, "i8"), at_most((each.index + 1) * row_bytes, high) - first)
+            start.at(first, "i8").clear(at_most((each.index + 1) * row_bytes, high) - first)
     task.finish(0)
     b = module.function("clear", INT, [INT] * 4)
     context = b.allocate(4)
     for word, value in enumerate(b.parameters):
         context.at(word).store(value)
     tasks = (b.parameters[1] * b.parameters[3] - 1) / _CLEARED_AT_ONCE + 1
-    b.finish(pool.parallel(b, task, context, tasks, 4))
+    b.finish(pool.new_workspace(b, watches=False).parallel(task, context, tasks, 4))

@@ -1,26 +1,26 @@
-"""A pool of native threads, which covers a range with calls of `task(context, first, stop)`.
+"""A pool of native threads, which covers a range with calls of a task.
 
 The calling thread works too, and wakes the others only once it has seen that the job is long
 enough. It never waits for a thread that has not started, and a job that finds the pool busy runs
-alone, so nothing here can deadlock. Every so often it lets Python look for Ctrl-C.
+alone, so nothing here can deadlock.
 """
 
 import ctypes
 import os
-import time
 from enum import IntEnum
 from functools import cache
 
+from .. import system
 from ..ir import INT, POINTER, Builder, Module, Value, at_least, at_most, select
+from ..kernels.abi import INTERRUPTED, Service, Workspace
 from ..machine import LOCK, Code, host
-from . import system
-from .layout import INTERRUPTED
+from . import workspace
+from .workspace import now
 
 MOST_THREADS = 1024
 # In nanoseconds.
 _WORTH_WAKING, _WORTH_SHARING = 25_000, 4_000  # of the work that is left
 _STAY_AWAKE = 100_000  # as another job often follows at once
-_SIGNAL_PERIOD = 50_000_000
 
 
 class _Pool(IntEnum):
@@ -42,7 +42,8 @@ class _Job(IntEnum):
     STATUS = 4
     SHARES = 5  # a task takes one of this many parts of what is left
     MOST = 6  # and no more than this
-    WORDS = 7
+    WORKSPACE = 7  # the caller's
+    WORDS = 8
 
 
 _state = (ctypes.c_int64 * (_Pool.WORKERS + 2 * MOST_THREADS))()
@@ -70,55 +71,40 @@ set_threads(available_threads())
 os.register_at_fork(after_in_child=_forget_workers)
 
 
-def parallel(b: Builder, task: Builder, context: Value, count: Value, most: Value | int) -> Value:
-    """Emit a call of the pool. It returns 0, or the status of a task that failed.
-
-    A task covers up to `most` of the count, and fewer towards the end, so that all end together.
-    """
+def new_workspace(b: Builder, *, watches: bool) -> Workspace:
+    """Emit the start of a call's workspace. One that `watches` lets Python look for Ctrl-C."""
     with LOCK:
-        address = _code().addresses["parallel"]
-    return b.external("parallel", address, INT, b.pointer_to(task), context, count, most)
+        _compile_services()
+    return workspace.start_workspace(b, watches=watches)
 
 
 @cache
-def _code() -> Code:
+def _compile_services() -> None:
     module = host().module()
+    workspace.define_allocate(module)
+    workspace.define_release(module)
     step = _define_step(module)
-    _define_parallel(module, step, _define_worker(module, step))
-    return Code(module, host(), level=0)
-
-
-def _atomic(op: str, address: Value, operand: Value | int) -> Value:
-    b = address.builder
-    return b.effect(f"atomicrmw {op} {address}, {b.value(operand, INT)} seq_cst", INT)
-
-
-def _read(address: Value) -> Value:
-    return address.builder.effect(f"load atomic i64, {address} seq_cst, align 8", INT)
-
-
-def _now(b: Builder) -> Value:
-    clock = b.allocate(2)
-    system.libc(b, "clock_gettime", "i32", time.CLOCK_MONOTONIC, clock)
-    return clock.load() * 10**9 + clock.at(1).load()
+    _define_parallel(module, step, _define_worker(module, step), workspace.define_poll(module))
+    addresses = system.keep_forever(Code(module, host(), level=0)).addresses
+    workspace.services[:] = [addresses[service.name.lower()] for service in Service]
 
 
 def _fail(job: Value, status: Value | int) -> None:
     job.at(_Job.STATUS).store(status)
-    _atomic("xchg", job.at(_Job.NEXT), job.at(_Job.COUNT).load())
+    job.at(_Job.NEXT).update_atomic("xchg", job.at(_Job.COUNT).load())
 
 
 def _define_step(module: Module) -> Builder:
-    """Define `step(job)`, which runs the next task and returns how much was left after that."""
-    b = module.function("step", INT, [POINTER])
-    (job,) = b.parameters
+    """Define `step(job, workspace)`, which runs the next task and returns how much was left."""
+    b = module.function("step", INT, [POINTER, POINTER])
+    job, own = b.parameters
     count, share = job.at(_Job.COUNT).load(), job.at(_Job.SHARES).load()
-    size = at_least((count - _read(job.at(_Job.NEXT))) / share, 1)
+    size = at_least((count - job.at(_Job.NEXT).load_atomic()) / share, 1)
     size = at_most(size, job.at(_Job.MOST).load())
-    first = _atomic("add", job.at(_Job.NEXT), size)
+    first = job.at(_Job.NEXT).update_atomic("add", size)
     b.finish_if(first >= count, 0)
     stop, context = at_most(first + size, count), job.at(_Job.CONTEXT).load(POINTER)
-    status = b.call(job.at(_Job.TASK).load(POINTER), context, first, stop)
+    status = b.call(job.at(_Job.TASK).load(POINTER), context, first, stop, own)
     with b.when(status.ne(0)):
         _fail(job, status)
     b.finish(count - stop)
@@ -131,22 +117,27 @@ def _define_worker(module: Module, step: Builder) -> Builder:
     pool = b.value(ctypes.addressof(_state), POINTER)
     own, seen, since = pool.at(_Pool.WORKERS + 2 * number), b.allocate(1), b.allocate(1)
     seen.store(0)
-    since.store(_now(b))
+    since.store(now(b))
     with b.forever():
-        job = _read(pool.at(_Pool.OPEN))
+        job = pool.at(_Pool.OPEN).load_atomic()
         with b.when(job.ne(0) & job.ne(seen.load()) & (number + 1 < pool.load())):
             seen.store(job)
-            _atomic("add", pool.at(_Pool.HELPING), 1)
+            pool.at(_Pool.HELPING).update_atomic("add", 1)
             # The job may have closed meanwhile. If it is still open, its caller waits for us.
-            with b.when(_read(pool.at(_Pool.OPEN)).ne(0)), b.forever() as stop_if:
-                stop_if(b.call(step, pool.at(_Pool.JOB).load(POINTER)).eq(0))
-            _atomic("sub", pool.at(_Pool.HELPING), 1)
-            since.store(_now(b))
+            with b.when(pool.at(_Pool.OPEN).load_atomic().ne(0)):
+                words = pool.at(_Pool.JOB).load(POINTER)
+                caller = Workspace(words.at(_Job.WORKSPACE).load(POINTER))
+                mine = workspace.start_workspace(b, watches=False, helps=caller)
+                with b.forever() as stop_if:
+                    stop_if(b.call(step, words, mine.words).eq(0))
+                mine.release(0)
+            pool.at(_Pool.HELPING).update_atomic("sub", 1)
+            since.store(now(b))
         system.libc(b, "sched_yield", "i32")
-        with b.when(_now(b) - since.load() > _STAY_AWAKE):
-            _atomic("xchg", own.at(1), 1)
+        with b.when(now(b) - since.load() > _STAY_AWAKE):
+            own.at(1).update_atomic("xchg", 1)
             system.python(b, "PyThread_acquire_lock", "i32", own.load(), 1)
-            since.store(_now(b))
+            since.store(now(b))
     b.finish()
     return b
 
@@ -164,50 +155,51 @@ def _wake(b: Builder, pool: Value, worker: Builder, wanted: Value) -> None:
                 with b.when(system.python(b, "PyThread_start_new_thread", INT, *start).ne(-1)):
                     pool.at(_Pool.STARTED).store(workers.index + 1)
         is_started = workers.index < pool.at(_Pool.STARTED).load()
-        with b.when(is_started), b.when(_atomic("xchg", own.at(1), 0).ne(0)):
+        with b.when(is_started), b.when(own.at(1).update_atomic("xchg", 0).ne(0)):
             system.python(b, "PyThread_release_lock", "void", own.load())
 
 
-def _define_parallel(module: Module, step: Builder, worker: Builder) -> None:
-    b = module.function("parallel", INT, [POINTER, POINTER, INT, INT])
-    task, context, count, most = b.parameters
-    with b.when(count.eq(1)):
-        b.finish(b.call(task, context, 0, 1))
+def _define_parallel(module: Module, step: Builder, worker: Builder, poll: Builder) -> None:
+    b = module.function("parallel", INT, [POINTER, POINTER, POINTER, INT, INT])
+    own, task, context, count, most = b.parameters
+    with b.when(count <= 1):
+        b.finish(b.call(task, context, 0, count, own))
     pool = b.value(ctypes.addressof(_state), POINTER)
-    job, is_shared, looked = b.allocate(_Job.WORDS), b.allocate(1), b.allocate(1)
-    for word, value in enumerate([task, context, count, *(b.value(n, INT) for n in (0, 0, 1, 1))]):
+    job, is_shared = b.allocate(_Job.WORDS), b.allocate(1)
+    values: list[Value | int] = [task, context, count, 0, 0, 1, 1, own]
+    for word, value in enumerate(values):
         job.at(word).store(value)
-    began = _now(b)
+    began = now(b)
     is_shared.store(0)
-    looked.store(began)
+
+    def watch() -> None:
+        with b.when(b.call(poll, own).ne(0)):
+            _fail(job, INTERRUPTED)
+
     with b.forever() as stop_if:
-        left = b.call(step, job)
+        left = b.call(step, job, own)
         stop_if(left.eq(0))
-        now, helpers = _now(b), pool.load() - 1
-        each = (now - began) / (count - left)
+        each, helpers = (now(b) - began) / (count - left), pool.load() - 1
         job.at(_Job.MOST).store(most)  # the first task was short, to see how long the job is
         is_awake = (pool.at(_Pool.STARTED).load() > 0) & pool.at(_Pool.WORKERS + 1).load().eq(0)
         is_long = each * left > select(is_awake, _WORTH_SHARING, _WORTH_WAKING)
         with (
             b.when(is_long & is_shared.load().eq(0) & (helpers > 0)),
-            b.when(_atomic("xchg", pool.at(_Pool.IS_BUSY), 1).eq(0)),
+            b.when(pool.at(_Pool.IS_BUSY).update_atomic("xchg", 1).eq(0)),
         ):
             is_shared.store(1)
             job.at(_Job.SHARES).store(2 * helpers + 1)
             pool.at(_Pool.JOB).store(job)
-            _atomic("xchg", pool.at(_Pool.OPEN), _atomic("add", pool.at(_Pool.JOBS), 1) + 1)
+            pool.at(_Pool.OPEN).update_atomic(
+                "xchg", pool.at(_Pool.JOBS).update_atomic("add", 1) + 1
+            )
             _wake(b, pool, worker, select(helpers < left, helpers, left))
-        with b.when(now - looked.load() > _SIGNAL_PERIOD):
-            looked.store(now)
-            with b.when(system.python(b, "PyGILState_GetThisThreadState", INT).ne(0)):
-                state = system.python(b, "PyGILState_Ensure", "i32")
-                with b.when(system.python(b, "PyErr_CheckSignals", "i32").ne(0)):
-                    _fail(job, INTERRUPTED)
-                system.python(b, "PyGILState_Release", "void", state)
+        watch()
     with b.when(is_shared.load().ne(0)):
-        _atomic("xchg", pool.at(_Pool.OPEN), 0)
+        pool.at(_Pool.OPEN).update_atomic("xchg", 0)
         with b.forever() as stop_if:
-            stop_if(_read(pool.at(_Pool.HELPING)).eq(0))
+            stop_if(pool.at(_Pool.HELPING).load_atomic().eq(0))
             system.libc(b, "sched_yield", "i32")
-        _atomic("xchg", pool.at(_Pool.IS_BUSY), 0)
+            watch()
+        pool.at(_Pool.IS_BUSY).update_atomic("xchg", 0)
     b.finish(job.at(_Job.STATUS).load())

@@ -1,12 +1,10 @@
 """Emit the part of the entry point that makes the results."""
 
 from ..ir import DOUBLE, INT, POINTER, Value, at_least, select
-from . import objects
-from .driver import port_words
+from ..system import objects, python
+from ..system.objects import Array
 from .invocation import Invocation, Own
-from .layout import LARGE_RESULT, NO_BATCH, PortWord
-from .objects import Array
-from .system import python
+from .layout import LARGE_RESULT, NO_BATCH, PortWord, port_words
 
 _MOST_AXES = 65
 # A result of up to this many elements is kept, and given out again once nothing refers to it.
@@ -23,7 +21,7 @@ def make_results(call: Invocation) -> None:
     ):
         with b.when(call.container.eq(id(container))):
             call.answer.store(made := python(b, new, POINTER, call.ports - call.arguments))
-            call.leave_if(made.eq(0), "failed")
+            call.fail_if(made.eq(0))
             call.results.store(items(made))
     with b.loop(call.arguments, call.ports) as each:
         k, port = each.index, port_words(call.plan, each.index)
@@ -32,19 +30,23 @@ def make_results(call: Invocation) -> None:
         def make_array() -> Value:
             spares = objects.list_items(call.own(Own.SPARES)).at(2 * (k - call.arguments))
             is_kept = ~has_batch & (port.at(PortWord.SIZE).load() <= _MOST_RECYCLED)
-            array = b.amend(
+            array = b.branch_value(
                 is_kept,
                 b.value(0, POINTER),
                 lambda: _unused_spare(call, port, spares),
                 rare=False,
             )
             is_large = at_least(points, 1) * item * port.at(PortWord.SIZE).load() >= LARGE_RESULT
-            array = b.amend(is_large, array, lambda: _large_result(call, k - call.arguments))
-            array = b.amend(array.eq(0), array, lambda: _new_result(call, port, spares, is_kept))
+            array = b.branch_value(is_large, array, lambda: _large_result(call, k - call.arguments))
+            array = b.branch_value(
+                array.eq(0), array, lambda: _new_result(call, port, spares, is_kept)
+            )
             call.result_slot(k).store(array)
             return Array(array).data
 
-        start = b.amend(has_batch | rank.ne(0), call.scalar_result(k), make_array, rare=False)
+        start = b.branch_value(
+            has_batch | rank.ne(0), call.scalar_result(k), make_array, rare=False
+        )
         call.place(k, start, select(has_batch, points * item, item), item)
 
 
@@ -65,7 +67,7 @@ def _unused_spare(call: Invocation, port: Value, spares: Value) -> Value:
             objects.share(spare)
         return select(axes.carried[0], spare, 0)
 
-    return b.amend(objects.is_unshared(spare), b.value(0, POINTER), checked, rare=False)
+    return b.branch_value(objects.is_unshared(spare), b.value(0, POINTER), checked, rare=False)
 
 
 def _large_result(call: Invocation, number: Value) -> Value:
@@ -74,11 +76,11 @@ def _large_result(call: Invocation, number: Value) -> Value:
     numbers = b.allocate(2)
     for k, value in enumerate([number, count]):
         numbers.at(k).store(python(b, "PyLong_FromLongLong", POINTER, value))
-        call.leave_if(numbers.at(k).load().eq(0), "failed")
+        call.fail_if(numbers.at(k).load().eq(0))
     array = python(b, "PyObject_Vectorcall", POINTER, hook, numbers, 2, 0)
     for k in range(2):
         python(b, "Py_DecRef", "void", numbers.at(k).load(POINTER))
-    call.leave_if(array.eq(0), "failed")
+    call.fail_if(array.eq(0))
     return array
 
 
@@ -93,7 +95,7 @@ def _new_result(call: Invocation, port: Value, spares: Value, is_kept: Value) ->
     # Pages of zeros that the kernel never writes cost nothing.
     is_zeroed = has_batch & port.at(PortWord.IS_STORED).load().ne(0)
     array = objects.new_array(dtype, rank + has_batch.cast("zext", INT), shape, is_zeroed)
-    call.leave_if(array.eq(0), "failed")
+    call.fail_if(array.eq(0))
     with b.when(is_kept):
         dropped = spares.at(1).load(POINTER)
         spares.at(1).store(spares.load(POINTER))
@@ -115,4 +117,4 @@ def make_scalars(call: Invocation) -> None:
             with b.when(~is_real):
                 parts = room.load(DOUBLE), room.at(1).load(DOUBLE)
                 slot.store(python(b, "PyComplex_FromDoubles", POINTER, *parts))
-            call.leave_if(slot.load().eq(0), "failed")
+            call.fail_if(slot.load().eq(0))

@@ -55,7 +55,7 @@ _GOLDEN, _ROOT_5 = sp.GoldenRatio, sp.sqrt(5)
 
 
 def _in_kernels(formula: Callable[..., Term]) -> Callable[..., Term | None]:
-    return lambda *args: None if args[0].graph.is_plain else formula(*args)
+    return lambda *args: None if args[0].graph.for_closed_forms else formula(*args)
 
 
 def _scipy_node(name: str) -> Callable[..., sp.Expr]:
@@ -184,14 +184,16 @@ def _powm1(x: Term, e: Term) -> Term:
 def _erf2(a: Term, b: Term) -> Term:
     side = where(real(a) < 0, -1, 1)
     in_one_tail = (side * real(a) > HALF) & (side * real(b) > HALF)
-    plain = erf(b) - erf(a)
-    return refined(plain, where(in_one_tail, side * (erfc(side * a) - erfc(side * b)), plain))
+    difference = erf(b) - erf(a)
+    return refined(
+        difference, where(in_one_tail, side * (erfc(side * a) - erfc(side * b)), difference)
+    )
 
 
 def _hankel(side: int, order: Term, z: Term) -> Term:
     """Return J + side*i*Y. Closed forms get that too, since it shows them that it is complex."""
     graph, unit = z.graph, z.like(side * sp.I)
-    if graph.is_plain:
+    if graph.for_closed_forms:
         return besselj(order, z) + unit * bessely(order, z)
     # A negative number goes on as a complex one, since Y has no real value there.
     w = z if z.is_complex else Term(graph, (1, graph.node("complex", (z.edge,), None, True)))
@@ -238,7 +240,7 @@ erf2 = define("erf2", sp.erf2, lambda y, a, b: (
 ), [(-0.3, 1.2), (7.0, 8.0)], shortcut=_in_kernels(_erf2))
 hankel1: Op = define("hankel1", sp.hankel1, by_last(
     lambda v, x: (hankel1(v - 1, x) - hankel1(v + 1, x)) / 2), [(0, 1.3), (2.5, 9.0)], **ORDER,
-    shortcut=lambda v, x: _hankel(1, v, x))
+    is_complex=True, shortcut=lambda v, x: _hankel(1, v, x))
 hankel2: Op = define("hankel2", sp.hankel2, by_last(
     lambda v, x: (hankel2(v - 1, x) - hankel2(v + 1, x)) / 2), [(0, 1.3), (2.5, 9.0)], **ORDER,
-    shortcut=lambda v, x: _hankel(-1, v, x))
+    is_complex=True, shortcut=lambda v, x: _hankel(-1, v, x))

@@ -14,10 +14,12 @@ from typing import Any
 import sympy
 
 from . import table
-from .graph import ONE, ZERO, Edge, Graph
+from .edges import ONE, ZERO, Edge
+from .graph import Graph
 from .kernel_graph import constant_value
 from .op import OPS, Op, Term
 from .rectangular import FROM_PARTS, rectangular
+from .structure import STRUCTURED
 
 _AFTER_ALL_NAMES = "\U0010ffff"
 # Beyond this many digits, the power of a coefficient stays a power.
@@ -52,7 +54,7 @@ def _content(values: Sequence[Any]) -> Any:
 
 
 class FormGraph(Graph):
-    is_plain = True
+    for_closed_forms = True
 
     def __init__(self, *, for_steps: bool = False) -> None:
         super().__init__()
@@ -71,7 +73,9 @@ class FormGraph(Graph):
         if number == len(self.keys):
             label = _label(data)
             keys = [self.keys[n] for _, n in args]
-            names = [key[0] for key in keys] + ([label] if op in ("variable", "load") else [])
+            names = [key[0] for key in keys] + (
+                [label] if isinstance(data, sympy.Expr) and op != "constant" else []
+            )
             parts = [(c > 0, abs(c), key[2]) for (c, _), key in zip(args, keys, strict=True)]
             digest = hash((zlib.crc32(ascii((op, label)).encode()), *parts))
             depth = min((key[1] for key in keys), default=0) - 1
@@ -100,7 +104,10 @@ class FormGraph(Graph):
         return 1, self.node("constant", (), value, is_complex)
 
     def fold(self, op: Op, args: Sequence[Edge]) -> Edge | None:
-        value = op.sympy(*(to_sympy(c) for c, _ in args))
+        try:
+            value = op.sympy(*(to_sympy(c) for c, _ in args))
+        except (ArithmeticError, ValueError):  # as for Mod(1, 0), which kernels take to be NaN
+            return None
         return self.number(value) if value.is_Number and value.is_finite else None
 
     def is_open(self, number: int, op: str) -> bool:
@@ -241,7 +248,10 @@ class FormGraph(Graph):
                     elif op in OPS:
                         passes = not OPS[op].has_cut and op != "conjugate"
                     else:
-                        passes = op in ("add", "select", "sum", "prod")
+                        structure = STRUCTURED.get(op)
+                        passes = (
+                            structure.passes_conjugate if structure else op in ("add", "select")
+                        )
                     if passes:
                         known[number] = self.rebuild(self, number, [mirrored(a) for a in args])
                     else:

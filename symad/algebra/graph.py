@@ -1,53 +1,35 @@
 """A hash-consed expression graph whose edges carry the signs.
 
-An edge `(coefficient, node)` means their product, so a double negation cannot be written down,
-and `a - b` and `b - a` share a node. Node 0 is the number one, which makes `(c, 0)` a constant.
-On a condition, a coefficient of -1 means "not".
-
-Nodes are numbered as they are made, so operands come before their users. Besides the rows of the
-table, a node's op is one of:
+A double negation cannot be written down, and `a - b` and `b - a` share a node. Nodes are numbered
+as they are made, so operands come before their users. A node's op is a row of the table, a
+structured op, or one of:
 
     variable  data is the SymPy variable        constant  data is a SymPy number
     add       the sum of its operands           mul       data holds each operand's exponent
     less, less_equal, equal, and                select    (condition, then, otherwise)
-    index     (first, last); data is a level    sum, prod, largest: (index, body)
-    load      (indices); data is the array      length    data is (array, axis)
     opaque    an undefined function: data is (variables, SymPy template)
-    factor    the LU factors of n*n entries     solve     (factor, right-hand side)
-    pick      entry `data` of a solve           det       the determinant of a factor
 """
 
 from __future__ import annotations
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import sympy
 
+from .edges import CONDITIONS, FALSE, TRUE, ZERO, Edge, Node, negate
 from .op import OPS, Op, Term
+from .structure import NOTHING, STRUCTURED, Scope, scope_of
 
-Edge = tuple[Any, int]
-Node = tuple[str, tuple[Edge, ...], Any]
-
-ZERO: Edge = (0, 0)
-ONE: Edge = (1, 0)
-TRUE: Edge = (1, 0)
-FALSE: Edge = (-1, 0)
-CONDITIONS = frozenset({"less", "less_equal", "equal", "and"})
-REDUCTIONS = frozenset({"sum", "prod", "largest"})
-
-
-def negate(edge: Edge) -> Edge:
-    return -edge[0], edge[1]
+_CONTAINERS = list, dict, set
 
 
 class Graph(ABC):
-    """What kernels and closed forms share. Subclasses decide how arithmetic is normalised."""
+    """What all graphs share. Subclasses decide how arithmetic is normalised."""
 
     # Whether to keep to what a person would write, rather than to what doubles compute best.
-    is_plain: bool
+    for_closed_forms = False
     # Whether what is used twice will be written once, which makes reuse shorter than merging.
     for_steps = False
     # Whether 2*x + 2*y becomes 2*(x + y), whose 2 then moves on to whatever uses it.
@@ -55,24 +37,36 @@ class Graph(ABC):
 
     def __init__(self) -> None:
         self.nodes: list[Node] = [("one", (), None)]
-        self.numbers: dict[Node, int] = {}
+        self.numbers: dict[tuple, int] = {}
         self.complex: set[int] = set()
-        # The user's own arithmetic is strict: never fused, and with true division.
-        self.is_strict = True
-        self.strict = [True]
         # Selects whose other side is zero, as (condition, value).
         self.gates: dict[int, tuple[Edge, Edge]] = {}
-        self.callees: dict[Any, None] = {}  # the Functions whose graphs were copied in
-        self.ops: set[str] = set()  # the rows of the table that are in use, and "index"
+        self.ops: set[str] = set()  # the rows of the table and the structured ops that are in use
         self.sealed: set[int] = set()
+        # Bound nodes that lie within one another's reach have different levels.
+        self.levels: set[int] = set()
+        self.states: set[int] = set()  # the bound nodes that loops carry from round to round
         self.index_names: dict[int, sympy.Basic] = {}  # by level
-        self._open: list[frozenset[int]] = [frozenset()]
+        self.facts: dict[Any, Any] = {}  # what passes have found out about nodes, and may reuse
+        self.insides: dict[int, Any] = {}  # the same, for `tails`
+        self._scopes: list[Scope] = [NOTHING]
 
     def fork(self) -> Self:
         """Return a copy to extend. Edges of this graph mean the same in it."""
-        twin = copy.copy(self)
-        twin.__dict__.update({k: v.copy() for k, v in vars(self).items() if hasattr(v, "copy")})
+        return self._like(
+            type(self),
+            {k: v.copy() if type(v) in _CONTAINERS else v for k, v in vars(self).items()},
+        )
+
+    @staticmethod
+    def _like(kind: type, attributes: dict[str, Any]) -> Any:
+        twin: Any = object.__new__(kind)
+        twin.__dict__ = attributes
         return twin
+
+    def for_derivatives(self) -> Self:
+        """Return the graph as derivatives write to it. It holds the very same nodes."""
+        return self
 
     def node(
         self, op: str, args: tuple[Edge, ...], data: Any = None, is_complex: bool | None = None
@@ -82,7 +76,8 @@ class Graph(ABC):
         number = self.numbers.setdefault(key, fresh)
         if number == fresh:
             self.nodes.append(key)
-            self.strict.append(self.is_strict)
+            if op in STRUCTURED:
+                self.ops.add(op)
             if is_complex or (is_complex is None and self.complex and self.any_complex(args)):
                 self.complex.add(number)
         return number
@@ -90,14 +85,22 @@ class Graph(ABC):
     def any_complex(self, edges: Iterable[Edge]) -> bool:
         return any(n in self.complex for _, n in edges)
 
-    def reach(self, edges: Iterable[Edge], floor: int = 0) -> list[int]:
-        """Return the nodes above `floor` that the edges depend on, operands first."""
+    def starts_with(self, other: Self) -> bool:
+        """Return whether another graph's edges mean the same in this one."""
+        return other.nodes == self.nodes[: len(other.nodes)]
+
+    def reach(self, edges: Iterable[Edge], floor: int = 0, ends: Collection[int] = ()) -> list[int]:
+        """Return the nodes that the edges depend on, operands first.
+
+        The search stops at `ends`, and at the nodes up to `floor`. Those are left out.
+        """
         nodes = self.nodes
-        seen = {n for _, n in edges if n > floor}
+        seen = {n for _, n in edges if n > floor}.difference(ends)
         pending = list(seen)
+        seen.update(ends)
         for number in pending:
             for _, n in nodes[number][1]:
-                if n not in seen and n > floor:
+                if n > floor and n not in seen:
                     seen.add(n)
                     pending.append(n)
         pending.sort()
@@ -160,7 +163,7 @@ class Graph(ABC):
 
     def apply(self, op: Op, *args: Edge) -> Edge:
         is_complex = bool(self.complex) and self.any_complex(args)
-        if op.sympy is None and op.plain and (self.is_plain or is_complex):
+        if op.sympy is None and op.plain and (self.for_closed_forms or is_complex):
             return op.plain(*(Term(self, a) for a in args)).edge
         if op.shortcut and (known := op.shortcut(*(Term(self, a) for a in args))) is not None:
             return known.edge
@@ -217,50 +220,51 @@ class Graph(ABC):
         self.gates[gate] = condition, (1, then[1])
         return then[0], gate
 
-    # Loops over data
+    # Scopes
 
-    def load(self, array: sympy.IndexedBase, indices: Sequence[Edge], is_complex: bool) -> Edge:
-        return 1, self.node("load", tuple(indices), array, is_complex)
+    def new_level(self) -> int:
+        self.levels.add(level := max(self.levels, default=0) + 1)
+        return level
 
-    def length(self, array: sympy.IndexedBase, axis: int) -> Edge:
-        return 1, self.node("length", (), (array, axis), False)
-
-    def index(self, first: Edge, last: Edge, level: int) -> Edge:
-        """Return a loop index. Loops inside one another need different levels."""
-        self.ops.add("index")
-        return 1, self.node("index", (first, last), level, False)
-
-    def reduce(self, op: str, index: Edge, body: Edge, data: Any = None) -> Edge:
-        if op != "sum":
-            return 1, self.node(op, (index, body), data)
-        return ZERO if body == ZERO else (body[0], self.node(op, (index, (1, body[1]))))
-
-    def open_indices(self, number: int) -> frozenset[int]:
-        """Return the indices that a node depends on, less those that it sums over."""
-        known = self._open
+    def scope(self, number: int) -> Scope:
+        """Return the bound nodes that a node depends on, less those that it binds itself."""
+        if not self.levels:
+            return NOTHING
+        known = self._scopes
         for n in range(len(known), number + 1):
-            op, args, _ = self.nodes[n]
-            found = known[0]
-            for _, operand in args:
-                if not known[operand] <= found:
-                    found = found | known[operand] if found else known[operand]
-            if op == "index":
-                found |= {n}
-            elif op in REDUCTIONS:
-                found -= {args[0][1]}
-            known.append(found)
+            known.append(scope_of(self.nodes[n], n, known))
         return known[number]
 
-    # Linear algebra
+    def split(self, bound: Collection[int], edges: Iterable[Edge]) -> tuple[list[int], list[int]]:
+        """Return what the edges need that varies with `bound`, and what that reads besides.
 
-    def factor(self, rows: Collection[Iterable[Edge]]) -> Edge:
-        return 1, self.node("factor", tuple(entry for row in rows for entry in row), len(rows))
+        A node that binds others stands for all that lies within it.
+        """
+        pending = list(dict.fromkeys(n for _, n in edges if n))
+        seen, inside, outside = {0, *pending}, [], []
+        for number in pending:
+            if bound and self.scope(number).isdisjoint(bound):
+                outside.append(number)
+                continue
+            inside.append(number)
+            for n in self.needs(number):
+                if n not in seen:
+                    seen.add(n)
+                    pending.append(n)
+        return sorted(inside), outside
 
-    def solve(self, factor: Edge, right: Sequence[Edge]) -> list[Edge]:
-        if all(entry == ZERO for entry in right):
-            return list(right)
-        solution = (1, self.node("solve", (factor, *right)))
-        return [(1, self.node("pick", (solution,), k)) for k in range(len(right))]
+    def needs(self, number: int) -> Sequence[int]:
+        """Return the nodes that a node reads, outside all that it binds."""
+        op, args, data = self.nodes[number]
+        if op not in STRUCTURED:
+            return [n for _, n in args]
+        if (key := ("needs", number)) not in self.facts:
+            self.facts[key] = [
+                n
+                for bound, operands in STRUCTURED[op].groups(args, data)
+                for n in (self.split(bound, operands)[1] if bound else [m for _, m in operands])
+            ]
+        return self.facts[key]
 
     # Copying
 
@@ -279,42 +283,42 @@ class Graph(ABC):
             return self.both(*args) if op == "and" else self.compare(op, *args)
         if op == "select":
             return self.select(*args)
-        if op == "index":
-            return self.index(args[0], args[1], data)
-        if op in REDUCTIONS:
-            return self.reduce(op, args[0], args[1], data)
+        if op in STRUCTURED:
+            return STRUCTURED[op].rebuild(self, args, data)
         return 1, self.node(op, tuple(args), data, number in source.complex or None)
 
-    def copy_from(
-        self,
-        source: Graph,
-        edges: Sequence[Edge],
-        bindings: Mapping[int, Edge],
-        arrays: Mapping[sympy.IndexedBase, sympy.IndexedBase] | None = None,
-    ) -> list[Edge]:
-        """Return edges of `source` as edges here, with some nodes and arrays replaced.
+    def moved(self, edge: Edge, new: Mapping[int, Edge]) -> Edge:
+        """Return an edge with its node replaced, if `new` has it."""
+        c, n = edge
+        if n not in new:
+            return edge
+        return new[n] if c == 1 else self.mul((c, 0), new[n])
 
-        `source` may be this graph, and then only what depends on `bindings` is made again.
-        """
-        new = dict(bindings)
-        is_same, was_strict = source is self, self.is_strict
-
-        def moved(edge: Edge) -> Edge:
-            return self.mul((edge[0], 0), new[edge[1]]) if edge[1] in new else edge
-
-        for number in source.reach(edges, min(bindings, default=len(self.nodes)) * is_same):
-            op, args, data = source.nodes[number]
-            if number in new or (is_same and not any(n in new for _, n in args)):
+    def substitute(self, edges: Sequence[Edge], bindings: Mapping[int, Edge]) -> list[Edge]:
+        """Return the edges with some nodes replaced. Only what depends on those is made again."""
+        new, scope = dict(bindings), self.scope
+        is_scoped = all(n in scope(n) for n in bindings)
+        for number in self.reach(edges, min(bindings, default=len(self.nodes))):
+            args = self.nodes[number][1]
+            if number in new or not any(n in new for _, n in args):
                 continue
-            if op in REDUCTIONS and args[0][1] in bindings:
-                continue  # it binds that index itself
-            self.is_strict = source.strict[number]
-            if op == "load" and arrays:
-                indices = [moved(a) for a in args]
-                new[number] = self.load(arrays.get(data, data), indices, number in source.complex)
-            elif op == "length" and arrays:
-                new[number] = self.length(arrays.get(data[0], data[0]), data[1])
-            else:
-                new[number] = self.rebuild(source, number, [moved(a) for a in args])
-        self.is_strict = was_strict
-        return [moved(edge) for edge in edges]
+            # A node that binds them itself stays as it is.
+            if not (is_scoped and scope(number).isdisjoint(bindings)):
+                new[number] = self._again(number, [self.moved(arg, new) for arg in args])
+        return [self.moved(edge, new) for edge in edges]
+
+    def _again(self, number: int, args: Sequence[Edge]) -> Edge:
+        return self.rebuild(self, number, args)
+
+    def adopt(self, source: Graph, edges: Sequence[Edge]) -> list[Edge]:
+        """Return edges of another graph of this kind as edges here."""
+        self.levels |= source.levels
+        self.index_names = source.index_names | self.index_names
+        new: dict[int, Edge] = {}
+        for number in source.reach(edges):
+            args = [self.moved(arg, new) for arg in source.nodes[number][1]]
+            new[number] = self._adopted(source, number, args)
+        return [self.moved(edge, new) for edge in edges]
+
+    def _adopted(self, source: Graph, number: int, args: Sequence[Edge]) -> Edge:
+        return self.rebuild(source, number, args)

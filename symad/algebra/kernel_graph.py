@@ -1,23 +1,27 @@
 """The graph that kernels are made from: double constants, and products of two factors.
 
-The user's own arithmetic keeps its roundings. Derivative arithmetic lets constants drift to the
-edges and divides by multiplying with a shared reciprocal.
+The user's own arithmetic is *strict*: it keeps its roundings. Derivative arithmetic is *fusable*:
+constants drift to the edges, a division is a product with a shared reciprocal, and a product may
+fuse with a sum. Which of the two a node is belongs to its identity.
 """
 
 import math
 from collections.abc import Sequence
 from functools import lru_cache
 from operator import itemgetter
-from typing import Any
+from typing import Any, Self
 
 import sympy
-from mpmath.libmp import NoConvergence
+from mpmath.libmp import NoConvergence, to_float
 
 from . import table
-from .graph import ONE, ZERO, Edge, Graph
+from .edges import ONE, ZERO, Edge
+from .graph import Graph
 from .op import Op
 
 _BY_NODE = itemgetter(1)
+# The ops whose lowering depends on whether they are strict.
+_ROUNDED = frozenset({"add", "mul", "pow", "share"})
 # Coefficients are multiplied together only while the product stays well inside double range.
 _TINY, _HUGE = 1e-290, 1e290
 
@@ -45,10 +49,52 @@ def _is_power_of_two(value: float) -> bool:
 
 
 class KernelGraph(Graph):
-    is_plain = False
+    """It makes strict nodes. `for_derivatives()` gives a view of it that makes fusable ones."""
+
+    is_strict = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.fusable: set[int] = set()
+
+    def _view(self, *, is_strict: bool) -> Self:
+        return self._like(KernelGraph if is_strict else _FusingView, vars(self))
+
+    def fork(self) -> Self:
+        return super().fork()._view(is_strict=True)
+
+    def for_derivatives(self) -> Self:
+        return self._view(is_strict=False)
+
+    def starts_with(self, other: Self) -> bool:
+        size = len(other.nodes)
+        return super().starts_with(other) and other.fusable == {n for n in self.fusable if n < size}
+
+    def _again(self, number: int, args: Sequence[Edge]) -> Edge:
+        is_strict = number not in self.fusable and self.nodes[number][0] in _ROUNDED
+        if self.nodes[number][0] not in _ROUNDED or is_strict == self.is_strict:
+            return self.rebuild(self, number, args)
+        return self._view(is_strict=is_strict).rebuild(self, number, args)
+
+    def _adopted(self, source: Any, number: int, args: Sequence[Edge]) -> Edge:
+        """Copy a node just as it is, so that it has the same bits here."""
+        op, _, data = source.nodes[number]
+        if number in source.fusable:
+            return 1, _FusingView.node(self, op, tuple(args), data, number in source.complex, False)  # type: ignore[arg-type]
+        own = Graph.node(self, op, tuple(args), data, number in source.complex)
+        if number in source.gates:
+            self.gates[own] = args[0], args[1]
+        if number in source.states:
+            self.states.add(own)
+        self.ops.add(op)
+        return 1, own
 
     def number(self, value: Any) -> Edge:
         if isinstance(value, sympy.Basic):
+            if value.is_Float and (double := to_float(value._mpf_, rnd="n")):
+                return self.number(double)
+            if value.is_Rational and max(value.p.bit_length(), value.q.bit_length()) < 1000:
+                return value.p / value.q, 0
             exact, value = value, constant_value(value)
             # Too small for a double, yet no structural zero.
             if value == 0 and exact.is_Number and exact:
@@ -121,6 +167,8 @@ class KernelGraph(Graph):
         c, n = base
         if exponent in (0, 1):
             return base if exponent else ONE
+        if not c and exponent > 0:
+            return ZERO
         if abs(exponent) > 2**1000:  # beyond doubles, only its sign and parity matter
             exponent = (2**1000 + exponent % 2) * (1 if exponent > 0 else -1)
         is_tame = c != 0 and abs(exponent) < 2000 and abs(exponent * math.log2(abs(c))) < 900
@@ -177,3 +225,30 @@ class KernelGraph(Graph):
             return self.apply(table.exp, exponent)
         self.ops.add("pow")
         return ONE if base == ONE else (1, self.node("pow", (base, exponent)))
+
+
+class _FusingView(KernelGraph):
+    is_strict = False
+
+    def node(
+        self,
+        op: str,
+        args: tuple[Edge, ...],
+        data: Any = None,
+        is_complex: bool | None = None,
+        may_be_strict: bool = True,
+    ) -> int:
+        if op not in _ROUNDED:
+            return Graph.node(self, op, args, data, is_complex)
+        # A derivative may use a value that is there already. A value never gets a fusable node.
+        key = op, args, data
+        if may_be_strict and (strict := self.numbers.get(key)):
+            return strict
+        fresh = len(self.nodes)
+        number = self.numbers.setdefault((op, args, data, "fusable"), fresh)
+        if number == fresh:
+            self.nodes.append(key)
+            self.fusable.add(number)
+            if is_complex or (is_complex is None and self.complex and self.any_complex(args)):
+                self.complex.add(number)
+        return number

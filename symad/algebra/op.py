@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ..errors import UnsupportedError
-
-if TYPE_CHECKING:
-    from .graph import Edge, Graph
+from .edges import Edge
 
 
 class Term:
@@ -17,7 +15,7 @@ class Term:
 
     __slots__ = ("edge", "graph")
 
-    def __init__(self, graph: Graph, edge: Edge) -> None:
+    def __init__(self, graph: Any, edge: Edge) -> None:
         self.graph, self.edge = graph, edge
 
     def edge_of(self, other: Any) -> Edge:
@@ -117,6 +115,7 @@ class Op:
     # Which operands may be complex.
     complex: Literal["all", "last", "none"] = "all"
     is_real: bool = False  # whatever its operands are
+    is_complex: bool = False  # likewise
     is_symmetric: bool = False
     has_cut: bool = False  # so that conjugation does not pass through it
 
@@ -124,7 +123,7 @@ class Op:
         some = next(a for a in args if isinstance(a, Term))
         return Term(some.graph, some.graph.apply(self, *map(some.edge_of, args)))
 
-    def require_complex(self, graph: Graph, args: Sequence[Edge]) -> None:
+    def require_complex(self, graph: Any, args: Sequence[Edge]) -> None:
         """Refuse complex operands that this op does not take."""
         refused = {"all": (), "last": args[:-1], "none": args}[self.complex]
         if graph.any_complex(refused):
@@ -139,6 +138,7 @@ OPS: dict[str, Op] = {}
 
 
 def define(name: str, sympy: Any, partials: Callable[..., Any], at: list, **traits: Any) -> Op:
+    assert at, f"{name} needs test points"
     samples = tuple(point if isinstance(point, tuple) else (point,) for point in at)
     op = OPS[name] = Op(name, sympy, partials, samples, **traits)
     return op

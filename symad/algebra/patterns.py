@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 
-from .graph import Edge, Graph
+from .edges import Edge
+from .graph import Graph
 
 Power = tuple[Edge, int]
 _MOST_FACTORS = 32
 
 
-def terms_of(graph: Graph, x: Edge) -> list[Edge]:
+def terms_of(graph: Graph, x: Edge) -> Sequence[Edge]:
     op, args, _ = graph.nodes[x[1]]
-    return [(x[0] * c, n) for c, n in args] if op == "add" else [x]
+    if op != "add":
+        return [x]
+    return args if x[0] == 1 else [(x[0] * c, n) for c, n in args]
 
 
 def factors_of(graph: Graph, x: Edge) -> list[Power]:

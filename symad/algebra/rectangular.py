@@ -8,7 +8,8 @@ from typing import Any
 import sympy
 
 from . import table
-from .graph import ONE, ZERO, Graph
+from .edges import ONE, ZERO
+from .graph import Graph
 from .op import Op, Term
 
 Parts = tuple[Term, Term]

@@ -22,6 +22,7 @@ from .table import (
     sinc,
     sinh,
 )
+from .tails import gate_underflow
 
 TWO_BY_ROOT_PI = 2 / sp.sqrt(sp.pi)
 ORDER: dict[str, Any] = {"complex": "last", "has_cut": True}
@@ -36,7 +37,7 @@ def by_last(rule: Any) -> Any:
 
 def _lowered(n: Term, slope: Term) -> Term:
     """A polynomial of degree zero is flat, whatever a library makes of degree -1."""
-    return slope if n.graph.is_plain else where(~n.equals(0), slope)
+    return slope if n.graph.for_closed_forms else where(~n.equals(0), slope)
 
 
 def _reflected(op: Op, order: Term, x: Term, shift: int = 0) -> Term | None:
@@ -49,7 +50,7 @@ def _reflected(op: Op, order: Term, x: Term, shift: int = 0) -> Term | None:
 def _spherical_partials(op: Op, y: Term, n: Term, x: Term) -> tuple:
     """The usual rule divides by x. The other has a value at zero, but fails at the order -1/2."""
     usual = n * y / x - op(n + 1, x)
-    if x.graph.is_plain and not n.is_number:
+    if x.graph.for_closed_forms and not n.is_number:
         return None, usual
     below = where(~n.equals(0), n * op(n - 1, x))
     above = where(~n.equals(-1), (n + 1) * op(n + 1, x))
@@ -65,8 +66,10 @@ def _polynomial_binomial(n: Term, k: Term) -> Term | None:
     return math.prod((n - j for j in range(count)), start=n.like(1)) / math.factorial(count)
 
 
-erf = define("erf", sp.erf, lambda y, x: (gaussian(x) * TWO_BY_ROOT_PI,), [0.3, 7.0], **ODD)
-erfc = define("erfc", sp.erfc, lambda y, x: (-gaussian(x) * TWO_BY_ROOT_PI,), [-0.3, 7.0])
+erf = define("erf", sp.erf, lambda y, x: gate_underflow(gaussian(x), x, TWO_BY_ROOT_PI),
+             [0.3, 7.0], **ODD)
+erfc = define("erfc", sp.erfc, lambda y, x: gate_underflow(gaussian(x), x, -TWO_BY_ROOT_PI),
+              [-0.3, 7.0])
 erfi = define("erfi", sp.erfi, lambda y, x: (exp(x**2) * TWO_BY_ROOT_PI,), [0.3, 7.0], **ODD)
 erfinv = define("erfinv", sp.erfinv, lambda y, x: (exp(y**2) / TWO_BY_ROOT_PI,), [0.3, -0.999],
                 **ODD, **REAL)
@@ -78,7 +81,7 @@ polygamma = define("polygamma", sp.polygamma, by_last(lambda n, x: polygamma(n +
                    [(1, 0.3), (3, -2.4)], **REAL,
                    shortcut=lambda n, x: digamma(x) if n.edge == (0, 0) else None)
 factorial = define("factorial", sp.factorial, lambda y, x: (y * digamma(x + 1),), [4.2],
-                   shortcut=lambda x: None if x.graph.is_plain else gamma(x + 1))
+                   shortcut=lambda x: None if x.graph.for_closed_forms else gamma(x + 1))
 beta = define("beta", sp.beta, lambda y, a, b: (
     y * (digamma(a) - digamma(a + b)), y * (digamma(b) - digamma(a + b)),
 ), [(0.3, 4.2), (200.0, 300.0)], **REAL)
@@ -113,10 +116,10 @@ lambertw = define("lambertw", sp.LambertW, lambda y, x: (exp(-y) / (1 + y),),
 lambertw_lower = define("lambertw_lower", lambda x: sp.LambertW(x, -1),
                         lambda y, x: (y / (1 + y) / x,), [-0.3, -1e-9], **REAL)
 elliptic_k = define("elliptic_k", sp.elliptic_k, lambda y, m: (
-    (elliptic_e(m) / (1 - m) - y) / (2 * m) if m.graph.is_plain else elliptic_k_slope(1, m),
+    (elliptic_e(m) / (1 - m) - y) / (2 * m) if m.graph.for_closed_forms else elliptic_k_slope(1, m),
 ), [1e-9, 0.7, -3.0], **REAL)
 elliptic_e = define("elliptic_e", sp.elliptic_e, lambda y, m: (
-    (y - elliptic_k(m)) / (2 * m) if m.graph.is_plain else elliptic_e_slope(1, m),
+    (y - elliptic_k(m)) / (2 * m) if m.graph.for_closed_forms else elliptic_e_slope(1, m),
 ), [1e-9, 0.7, -3.0], **REAL)
 elliptic_k_slope = define("elliptic_k_slope", None,
                           lambda y, k, m: (0, elliptic_k_slope(k + 1, m)),
@@ -136,7 +139,7 @@ fresnelc = define("fresnelc", sp.fresnelc, lambda y, x: (cos(quarter_turns(x) * 
 si = define("Si", sp.Si, lambda y, x: (sinc(x),), [1e-9, 7.0], **ODD, **REAL)
 ci = define("Ci", sp.Ci, lambda y, x: (cos(x) / x,), [0.3, 7.0], **REAL)
 shi = define("Shi", sp.Shi, lambda y, x: (
-    sinh(x) / x if x.graph.is_plain else real(sinc(x * sp.I)),), [1e-9, 7.0], **ODD, **REAL)
+    sinh(x) / x if x.graph.for_closed_forms else real(sinc(x * sp.I)),), [1e-9, 7.0], **ODD, **REAL)
 chi = define("Chi", sp.Chi, lambda y, x: (cosh(x) / x,), [0.3, 7.0], **REAL)
 expint = define("expint", sp.expint, by_last(lambda n, x: -expint(n - 1, x)), [(3, 1.3)], **REAL)
 

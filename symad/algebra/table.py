@@ -4,6 +4,7 @@ A rule must not overflow or cancel where the derivative itself is an ordinary nu
 The rows go on in `special.py`.
 """
 
+import math
 from fractions import Fraction
 from typing import Any
 
@@ -12,6 +13,7 @@ from sympy.codegen import cfunctions as c99
 from sympy.codegen.numpy_nodes import logaddexp
 
 from .op import Op, Term, Wirtinger, define, where
+from .tails import gate_underflow
 
 HALF = Fraction(1, 2)
 LN2, LN10 = sp.log(2), sp.log(10)
@@ -26,23 +28,23 @@ REAL: dict[str, Any] = {"complex": "none"}
 
 def _power_partials(y: Term, x: Term, e: Term, *hint: Term) -> tuple:
     g = x.graph
-    if g.is_plain:
+    if g.for_closed_forms:
         return e * (y / x if g.for_steps else x ** (e - 1)), y * log(x)
     if e.is_number:
-        slope = e * _power_below(x, e, y)
+        slope = e * power_below(x, e, y)
         # A derivative holds this power times a slope of x, which is zero at the origin.
         is_bounded = hint and 0 < e.edge[0] < 1 and g.squares_in(x.edge)
         return where(~x.equals(0), slope) if is_bounded else slope, 0
-    return where(~(x.equals(0) & e.equals(0)), e * _power_below(x, e, y)), power_log(1, x, e, y)
+    return where(~(x.equals(0) & e.equals(0)), e * power_below(x, e, y)), power_log(1, x, e, y)
 
 
-def _power_below(x: Term, e: Term, y: Term) -> Term:
+def power_below(x: Term, e: Term, y: Term) -> Term:
     """Return x**(e - 1). Given y = x**e, a kernel can mostly divide that, and save a second pow."""
     return Term(x.graph, (1, x.graph.node("pow", (x.edge, (e - 1).edge, y.edge))))
 
 
 def _power_log_partials(result: Term, k: Term, x: Term, e: Term, y: Term) -> tuple:
-    below = _power_below(x, e, y)
+    below = power_below(x, e, y)
     fewer = power_log(k - 1, x, e - 1, below) if k.edge[0] > 1 else below
     return 0, e * power_log(k, x, e - 1, below) + k * fewer, power_log(k + 1, x, e, y), 0
 
@@ -51,6 +53,15 @@ power = define("pow", sp.Pow, _power_partials, [(1.7, 0.3), (1e-30, 2.5), (3.0, 
 # x**e * log(x)**k, given y = x**e. It is 0 where x and y are.
 power_log = define("power_log", None, _power_log_partials, [(1, 1.7, 0.3), (3, 1e-30, 2.5)],
                    plain=lambda k, x, e, y: where(~(x.equals(0) & y.equals(0)), y * log(x) ** k))
+
+
+def _odd_power_partials(y: Term, x: Term, e: Term, size: Term) -> tuple:
+    by_size, by_exponent = _power_partials(size, absolute(x), e)
+    return by_size, sign(x) * by_exponent, 0
+
+
+# sign(x)*Abs(x)**e, given the power. Its slope by x has no sign(x)**2, which would be 0 at 0.
+odd_power = define("odd_power", None, _odd_power_partials, [(-1.7, 0.3)])
 cbrt = define("cbrt", c99.Cbrt, lambda y, x: (y**-2 / 3,), [-8.0, 0.3], **ODD, **REAL)
 
 
@@ -71,47 +82,28 @@ share = define("share", None, lambda y, k, c, a, b, d: (
 
 # Exponentials and logarithms
 
-
-def _tail(decay: Term, x: Term, times: Any = 1, *, beats_poles: bool = True) -> tuple:
-    """Return the partial `decay*times`. Where `decay` has underflowed, it outruns an infinite
-    slope of x, as in exp(-exp(u))."""
-    slope = decay * times
-    graph = x.graph
-    if graph.is_plain or x.is_complex:
-        return (slope,)
-    layer, found = [x.edge[1]], set()
-    for _ in range(3):
-        nodes = [graph.nodes[n] for n in layer]
-        found |= {op for op, _, _ in nodes}
-        found |= {"pole" for op, args, e in nodes if op == "mul" and e[-1] < 0 and args[-1][1]}
-        layer = [n for op, args, _ in nodes if op in ("add", "mul") for _, n in args]
-    is_steep = found & {"exp", "expm1", "cosh", "sinh", *["pole", "pow"] * beats_poles}
-    # exp(log(u)/a) is only a power of u.
-    return (where(~decay.equals(0), slope) if is_steep and "log" not in found else slope,)
-
-
-exp = define("exp", sp.exp, _tail, [-30.0, 0.7, 700.0])
-exp2 = define("exp2", c99.exp2, lambda y, x: (y * LN2,), [-30.0, 0.7])
-expm1 = define("expm1", c99.expm1, lambda y, x: _tail(exp(x), x), [-45.0, 1e-12])
+exp = define("exp", sp.exp, gate_underflow, [-30.0, 0.7, 700.0])
+exp2 = define("exp2", c99.exp2, lambda y, x: gate_underflow(y, x, LN2), [-30.0, 0.7])
+expm1 = define("expm1", c99.expm1, lambda y, x: gate_underflow(exp(x), x), [-45.0, 1e-12])
 # The slope of erf, whose routine computes it anyway.
-gaussian = define("gaussian", None, lambda y, x: _tail(y, x, -2 * x), [0.3, 7.0],
+gaussian = define("gaussian", None, lambda y, x: gate_underflow(y, x, -2 * x), [0.3, 7.0],
                   plain=lambda x: exp(-x**2), **EVEN)
 # w*exp(u), which is 0 where w is, even if exp(u) overflows.
 weighted_exp = define("weighted_exp", None, lambda y, w, u: (exp(u), y), [(0.3, 2.0)],
                       plain=lambda w, u: w * exp(u))
 # log(Abs(exp(x) - 1))
-log_expm1 = define("log_expm1", None, lambda y, x: _tail(-bose(-x), x), [-40.0, 1e-9, 800.0],
-                   plain=lambda x: log(absolute(exp(x) - 1)))
+log_expm1 = define("log_expm1", None, lambda y, x: gate_underflow(-bose(-x), x),
+                   [-40.0, 1e-9, 800.0], plain=lambda x: log(absolute(exp(x) - 1)))
 log = define("log", sp.log, lambda y, x: (1 / x,), [0.7, 1e100], **CUT)
 log2 = define("log2", c99.log2, lambda y, x: (1 / x / LN2,), [0.7], **CUT)
 log10 = define("log10", c99.log10, lambda y, x: (1 / x / LN10,), [0.7], **CUT)
 log1p = define("log1p", c99.log1p, lambda y, x: (1 / (1 + x),), [1e-12, -0.5], **CUT)
-logistic = define("logistic", None, lambda y, x: _tail(logistic_slope(x), x), [-40.0, 0.3, 40.0],
-                  plain=lambda x: 1 / (1 + exp(-x)))
-logistic_slope = define("logistic_slope", None, lambda y, x: _tail(y, x, -tanh(x / 2)),
+logistic = define("logistic", None, lambda y, x: gate_underflow(logistic_slope(x), x),
+                  [-40.0, 0.3, 40.0], plain=lambda x: 1 / (1 + exp(-x)))
+logistic_slope = define("logistic_slope", None, lambda y, x: gate_underflow(y, x, -tanh(x / 2)),
                         [1e-9, 40.0], plain=lambda x: exp(-x) / (1 + exp(-x)) ** 2, **EVEN)
-softplus = define("softplus", None, lambda y, x: _tail(logistic(x), x), [-40.0, 0.3, 800.0],
-                  plain=lambda x: log(1 + exp(x)))
+softplus = define("softplus", None, lambda y, x: gate_underflow(logistic(x), x),
+                  [-40.0, 0.3, 800.0], plain=lambda x: log(1 + exp(x)))
 add_logs = define("logaddexp", logaddexp, lambda y, a, b: (logistic(a - b), logistic(b - a)),
                   [(800.0, 799.0), (0.001, -50.0)], **REAL)
 
@@ -138,13 +130,13 @@ logcosh = define("logcosh", None, lambda y, x: (tanh(x),), [1e-5, 800.0],
 def _of_root(order: int, x: Term) -> Term | None:
     """cos(sqrt(u)) and sinc(sqrt(u)) are smooth at u = 0, though sqrt is not."""
     inside = x.operands_if("pow")
-    if not inside or inside[1].edge != (0.5, 0) or x.is_complex or x.graph.is_plain:
+    if not inside or inside[1].edge != (0.5, 0) or x.is_complex or x.graph.for_closed_forms:
         return None
     return radial(order, inside[0] * x.edge[0] * x.edge[0], x)
 
 
 def _sinc_partials(y: Term, x: Term) -> tuple:
-    return ((cos(x) - y) / x if x.graph.is_plain else -x * spherical(1, x),)
+    return ((cos(x) - y) / x if x.graph.for_closed_forms else -x * spherical(1, x),)
 
 
 def _spherical_plain(k: Term, x: Term) -> Term:
@@ -183,7 +175,7 @@ radial = define("radial", None, lambda y, k, u, r: (0, -radial(k + 1, u, r) / 2,
 
 
 def _atan2_partials(angle: Term, y: Term, x: Term) -> tuple:
-    if x.graph.is_plain:
+    if x.graph.for_closed_forms:
         return x / (x**2 + y**2), -y / (x**2 + y**2)
     return inversion(x, y), -inversion(y, x)
 
@@ -195,12 +187,12 @@ def _inversion_partials(y: Term, a: Term, b: Term) -> tuple:
 
 def _odd_but_at_zero(op: Op, x: Term) -> Term | None:
     """Closed forms follow SymPy, which takes these to be odd."""
-    return -op(-x) if x.graph.is_plain and x.edge[0] < 0 else None
+    return -op(-x) if x.graph.for_closed_forms and x.edge[0] < 0 else None
 
 
 def _over_root(x: Term, sign: int) -> Term:
     """Return 1/sqrt(1 + sign*x**2). A complex x is not squared, as that could overflow."""
-    if x.is_complex and not x.graph.is_plain:
+    if x.is_complex and not x.graph.for_closed_forms:
         x = x * sp.I if sign > 0 else x
         return (1 - x) ** -HALF * (1 + x) ** -HALF
     return (1 + x**2 if sign > 0 else one_minus_square(x)) ** -HALF
@@ -208,14 +200,17 @@ def _over_root(x: Term, sign: int) -> Term:
 
 def _reciprocal_root(x: Term, sign: int) -> Term:
     """Return 1/(x**2 * sqrt(1 + sign/x**2)), the slope of the inverse secants and cosecants."""
-    if x.graph.is_plain or x.is_complex:
+    if x.graph.for_closed_forms or x.is_complex:
         return x**-2 / (1 + sign * x**-2) ** HALF
     return (asinh_slope(x) if sign > 0 else acosh_slope(absolute(x))) / absolute(x)
 
 
+def _one_minus_square(x: Term) -> Term:
+    return 1 - x**2 if x.graph.for_closed_forms else (1 - x) * (1 + x)
+
+
 one_minus_square = define("one_minus_square", None, lambda y, x: (-2 * x,), [0.999999993],
-                          plain=lambda x: (1 - x) * (1 + x) if not x.graph.is_plain else 1 - x**2,
-                          **EVEN)
+                          plain=_one_minus_square, **EVEN)
 # a/(a**2 + b**2), at any scale.
 inversion = define("inversion", None, _inversion_partials, [(3e-100, 4e-100), (0.5, -2.0)],
                    plain=lambda a, b: a / (a**2 + b**2), **EVEN)
@@ -227,10 +222,11 @@ acosh_slope = define("acosh_slope", None, lambda y, x: (-(x * y) * y * y,), [1.0
                      plain=lambda x: (x - 1) ** -HALF * (x + 1) ** -HALF)
 asin = define("asin", sp.asin, lambda y, x: (_over_root(x, -1),), [0.3, 0.999999993], **ODD, **CUT)
 acos = define("acos", sp.acos, lambda y, x: (-_over_root(x, -1),), [-0.3, 0.999999993], **CUT)
-atan = define("atan", sp.atan, lambda y, x: _tail(atan_slope(x), x, beats_poles=False), [0.3, 1e50],
-              **ODD, **CUT)
-acot = define("acot", sp.acot, lambda y, x: (-atan_slope(x),), [-2.0, 0.3], **CUT,
-              shortcut=lambda x: _odd_but_at_zero(acot, x))
+atan = define("atan", sp.atan, lambda y, x: gate_underflow(atan_slope(x), x, is_exponential=False),
+              [0.3, 1e50], **ODD, **CUT)
+acot = define("acot", sp.acot,
+              lambda y, x: gate_underflow(atan_slope(x), x, -1, is_exponential=False),
+              [-2.0, 0.3], **CUT, shortcut=lambda x: _odd_but_at_zero(acot, x))
 asec = define("asec", sp.asec, lambda y, x: (_reciprocal_root(x, -1),), [-3.0, 1.0000001], **CUT)
 acsc = define("acsc", sp.acsc, lambda y, x: (-_reciprocal_root(x, -1),), [-3.0, 1e50], **ODD, **CUT)
 atan2 = define("atan2", sp.atan2, _atan2_partials, [(0.5, -2.0), (3e-100, 4e-100)], **REAL)
@@ -240,12 +236,12 @@ atan2 = define("atan2", sp.atan2, _atan2_partials, [(0.5, -2.0), (3e-100, 4e-100
 sinh = define("sinh", sp.sinh, lambda y, x: (cosh(x),), [1e-9, 30.0], **ODD)
 cosh = define("cosh", sp.cosh, lambda y, x: (sinh(x),), [1e-9, 30.0], **EVEN)
 # 1 - y*y would be cheaper, but has cancelled to zero by x = 20.
-tanh = define("tanh", sp.tanh, lambda y, x: _tail(sech2(x), x), [0.3, 20.0], **ODD)
-sech2 = define("sech2", None, lambda y, x: _tail(y, x, -2 * tanh(x)), [0.3, 20.0],
+tanh = define("tanh", sp.tanh, lambda y, x: gate_underflow(sech2(x), x), [0.3, 20.0], **ODD)
+sech2 = define("sech2", None, lambda y, x: gate_underflow(y, x, -2 * tanh(x)), [0.3, 20.0],
                plain=lambda x: sech(x) ** 2, **EVEN)
-coth = define("coth", sp.coth, lambda y, x: (-csch(x) ** 2,), [0.3, 20.0], **ODD)
-sech = define("sech", sp.sech, lambda y, x: (-y * tanh(x),), [0.3, 20.0], **EVEN)
-csch = define("csch", sp.csch, lambda y, x: (-y * coth(x),), [0.3, 20.0], **ODD)
+coth = define("coth", sp.coth, lambda y, x: gate_underflow(csch(x) ** 2, x, -1), [0.3, 20.0], **ODD)
+sech = define("sech", sp.sech, lambda y, x: gate_underflow(y, x, -tanh(x)), [0.3, 20.0], **EVEN)
+csch = define("csch", sp.csch, lambda y, x: gate_underflow(y, x, -coth(x)), [0.3, 20.0], **ODD)
 asinh = define("asinh", sp.asinh, lambda y, x: (asinh_slope(x),), [0.3, -1e100], **ODD, **CUT)
 acosh = define("acosh", sp.acosh, lambda y, x: (acosh_slope(x),), [1.0000001, 1e100], **CUT)
 atanh = define("atanh", sp.atanh, lambda y, x: (1 / one_minus_square(x),), [0.3, 0.999999993],
@@ -262,27 +258,31 @@ acsch = define("acsch", sp.acsch, lambda y, x: (-_reciprocal_root(x, 1),), [-3.0
 
 
 def _shares(y: Term, operands: tuple[Term, ...], direction: int) -> list[Term]:
-    """Ties share the slope evenly."""
+    """Ties share the slope evenly. A NaN has no order, so it reaches every slope."""
     if len(operands) == 2:
         a, b = operands[::direction]
-        if y.graph.is_plain:
+        if y.graph.for_closed_forms:
             return [heaviside(a - b, HALF), heaviside(b - a, HALF)]
-        part = where(a.equals(b), HALF, 1)
-        return [where(b <= a, part), where(a <= b, part)]
+        part = where(a.equals(b), HALF, where(y.equals(y), 1, math.nan))
+        return [where(~(a < b), part), where(~(b < a), part)]
     ties = Term(y.graph, y.graph.add([where(x.equals(y), 1).edge for x in operands]))
-    return [where(x.equals(y), 1 / ties) for x in operands]
+    if y.graph.for_closed_forms:
+        return [where(x.equals(y), 1 / ties) for x in operands]
+    part = where(y.equals(y), 1 / ties, math.nan)
+    return [where(~(x < y if direction > 0 else y < x), part) for x in operands]
 
 
 def _sign_partials(y: Term, z: Term) -> tuple:
     if not z.is_complex:
         return (0,)
-    half = HALF / absolute(z) if z.graph.is_plain else where(~z.equals(0), HALF / absolute(z))
+    half = HALF / absolute(z)
+    half = half if z.graph.for_closed_forms else where(~z.equals(0), half)
     # SymPy takes sign(z)**2 to be 1, so a closed form must not hold it.
-    return (Wirtinger(half, -half * (z / conjugate(z) if z.graph.is_plain else y**2)),)
+    return (Wirtinger(half, -half * (z / conjugate(z) if z.graph.for_closed_forms else y**2)),)
 
 
 def _step(x: Term, at_zero: Term) -> Term | None:
-    if x.graph.is_plain:
+    if x.graph.for_closed_forms:
         return None
     # Written so that NaN stays NaN, and so that the zero side hides what it multiplies.
     return where(~(x < 0), where(x > 0, 1, where(x.equals(0), at_zero, x)))

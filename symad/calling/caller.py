@@ -1,260 +1,268 @@
-"""Take any call that the design allows, and run it through the native entry point."""
+"""Take any call that the design allows, and run it through the native entry point.
 
-import math
+`Caller` is the general way, in Python. Its subclasses each offer a shortcut for later calls.
+"""
+
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..built import Built
+from ..building.built import Built
+from ..building.results import EntryResult
+from ..caching import cached_property
 from ..codegen.executable import Executable
-from ..codegen.program import Port
+from ..codegen.kernels.abi import ArrayLayout
+from ..codegen.machine import host
 from ..codegen.runtime import large
-from ..collector import collector_paused
-from ..definition import MOST_ENTRIES, Definition, is_complex
-from ..errors import InputTypeError, InputValueError, OutOfRangeError, UnsupportedError
-from ..lowering.program import Lowered, lower
+from ..codegen.runtime.entry import install
+from ..collector import without_collecting
+from ..definition import Definition, is_complex
+from ..errors import InputValueError, OutOfRangeError
 from . import data, sparse
 from .batches import run_batch
-from .values import COMPLEX, REAL, Value, broadcast, read_value
+from .out import read_out
+from .ports import lower
+from .values import COMPLEX, REAL, DataValue, Value, broadcast, read_value
 
 _MOST_SEEN = 64
+Shapes = Sequence[tuple[int, ...]]
 
 
-def _has_batch(value: Any, port: Port) -> bool:
-    return getattr(value, "ndim", 0) > len(port.shape)
+def make_caller(definition: Definition, built: Built) -> "Caller":
+    # The entry point would miss an imaginary part for a real variable in a complex block.
+    kinds = (set(map(is_complex, a.variables)) for a in definition.arguments)
+    is_mixed = bool(built.graph.complex) and any(len(own) > 1 for own in kinds)
+    if any(result.is_sparse for result in built.results):
+        return (SparseCaller if is_mixed else QuickSparseCaller)(definition, built)
+    has_data = any(argument.array is not None for argument in definition.arguments)
+    return (Caller if is_mixed else DataCaller if has_data else NativeCaller)(definition, built)
 
 
 def _decline(*args: Any, **kwargs: Any) -> Any:
     return NotImplemented
 
 
-def _fault(faults: Sequence[Any], number: int) -> Exception:
-    if faults[number] is None:
+def _fault(faults: Sequence[Any], status: int) -> Exception:
+    if (array := faults[status - 1]) is None:
         return InputValueError("A limit of a Sum or Product is not a whole number below 2**52.")
     return OutOfRangeError(
-        f"An index of {faults[number]} is out of range: it is negative, past the end, or not a "
+        f"An index of {array} is out of range: it is negative, past the end, or not a "
         "whole number. Indices start at 0, and a Sum includes its upper limit, so use n - 1."
     )
+
+
+class _Binding(NamedTuple):
+    """For data arrays of one type, shape and stride: an entry that returns a tuple or declines."""
+
+    entry: Callable
+    shapes: Shapes  # of the results
 
 
 class Caller:
     def __init__(self, definition: Definition, built: Built) -> None:
         self.arguments, self.is_tuple = definition.arguments, definition.is_tuple
         self.results = built.results
-        self.lowered: Lowered = lower(self.arguments, built)
+        self.lowered = lower(self.arguments, built, host().width)
         self.data_ports = [k for k, a in enumerate(self.arguments) if a.array is not None]
         self.lengths = data.Lengths(
             [self.arguments[k] for k in self.data_ports], [r.shape for r in self.results]
         )
-        self.is_scattered = any(result.scatters is not None for result in self.results)
-        self.is_sparse = any(result.is_sparse for result in self.results)
-        # The entry point would miss an imaginary part for a real variable in a complex block.
-        self.is_mixed = any(
-            port.is_complex and not all(map(is_complex, argument.variables))
-            for port, argument in zip(self.lowered.program.arguments, self.arguments, strict=False)
-        )
-        # By the layouts of the data arrays: the executable, and an entry that returns a tuple.
-        self._variants: dict[tuple, tuple[Executable, Callable]] = {}
-        # By the types, shapes and strides of data arrays: the entry, and the results' shapes.
-        self._seen: dict[tuple, tuple[Callable, Sequence[tuple[int, ...]]]] = {}
-        self._capacity = 1024
-
-    @property
-    def is_native(self) -> bool:
-        """Whether the entry point can be called with nothing in Python before or after it."""
-        return not (self.data_ports or self.is_sparse or self.is_mixed)
+        self._executables: dict[tuple[ArrayLayout, ...], Executable] = {}
+        self._bindings: dict[tuple, _Binding] = {}
 
     @cached_property
-    def usual_layouts(self) -> tuple:
-        return tuple(
-            data.layout(np.empty([2] * len(a.shape), COMPLEX if is_complex(a.array) else REAL))
+    def usual(self) -> Executable:
+        """The executable for data arrays of doubles that are packed by rows."""
+        return self.executable([
+            np.empty([2] * len(a.shape), COMPLEX if is_complex(a.array) else REAL)
             for a in self.lengths.arrays
-        )
+        ])  # fmt: skip
 
-    @cached_property
-    def patterns(self) -> dict[int, sparse.Pattern]:
-        fixed = ((k, r) for k, r in enumerate(self.results) if r.is_sparse and r.scatters is None)
-        return {k: sparse.Pattern(result) for k, result in fixed}
-
-    def variant(self, layouts: tuple) -> tuple[Executable, Callable]:
-        known = self._variants.get(layouts)
-        if known is None:
-            program, faults = self.lowered
-            arrays = dict(zip(self.data_ports, layouts, strict=True))
-            with collector_paused():
-                executable = Executable(program, arrays, partial(_fault, faults))
-            known = self._variants.setdefault(
-                layouts, (executable, executable.entry(_decline, tuple))
+    @without_collecting
+    def executable(self, arrays: Sequence[np.ndarray]) -> Executable:
+        layouts = tuple(map(data.layout, arrays))
+        if layouts not in self._executables:
+            (program, faults), ports = (
+                self.lowered,
+                dict(zip(self.data_ports, layouts, strict=True)),
             )
-        return known
+            self._executables.setdefault(
+                layouts, Executable(program, ports, partial(_fault, faults))
+            )
+        return self._executables[layouts]
 
-    def read_arrays(self, args: Sequence[Any]) -> list[np.ndarray]:
-        return [data.read_array(self.arguments[k], args[k]) for k in self.data_ports]
+    def _entry(
+        self,
+        arrays: Sequence[np.ndarray],
+        shapes: Shapes,
+        fallback: Callable,
+        container: type | None,
+    ) -> Callable:
+        pairs = zip(shapes, self.results, strict=True)
+        sized = [shape for shape, result in pairs if not isinstance(result, EntryResult)]
+        return self.executable(arrays).entry(fallback, container, arrays, sized)
 
-    def read_values(self, args: Sequence[Any]) -> tuple[list[Value], tuple[int, ...]]:
-        """Return the values, in which a data array is its `id`, and the shape of the batch."""
+    def _binding(self, arrays: Sequence[np.ndarray]) -> _Binding:
+        key = tuple([(a.dtype.char, a.shape, a.strides) for a in arrays])
+        if (binding := self._bindings.get(key)) is None:
+            _, shapes = self.lengths.resolve(tuple([array.shape for array in arrays]))
+            if len(self._bindings) > _MOST_SEEN:
+                self._bindings.clear()
+            binding = _Binding(self._entry(arrays, shapes, _decline, tuple), shapes)
+            self._bindings[key] = binding
+        return binding
+
+    def _seen(self, args: Sequence[Any]) -> _Binding | None:
+        """Return the binding for arguments whose data arrays are like earlier ones."""
+        key = []
+        for port in self.data_ports:
+            array = args[port]
+            key.append(type(array) is np.ndarray and (array.dtype.char, array.shape, array.strides))
+        return self._bindings.get(tuple(key))
+
+    def read(self, args: Sequence[Any]) -> tuple[list[Value], list[np.ndarray], tuple[int, ...]]:
+        """Return the arguments' values, the data arrays among them, and the shape of the batch."""
         values = [
             read_value(argument, arg)
             if argument.array is None
-            else Value((), REAL, [np.array(float(arg))], ())
+            else DataValue.of(data.read_array(argument, arg))
             for argument, arg in zip(self.arguments, args, strict=True)
         ]
-        return values, broadcast([v.batch for v in values], [a.name for a in self.arguments])
+        batch = broadcast([v.batch for v in values], [a.name for a in self.arguments])
+        return values, [values[port].part() for port in self.data_ports], batch
+
+    def first_call(self, owner: Any, general: Callable, args: Sequence[Any], out: Any) -> Any:
+        """Run a call that no shortcut took. A subclass then sets `owner.__call__` to one.
+
+        A shortcut passes on to `general` whatever it cannot take.
+        """
+        return self(args, out)
 
     def __call__(self, args: Sequence[Any], out: Any) -> Any:
-        arrays = self.read_arrays(args)
-        _, shapes = self.lengths.resolve(tuple([array.shape for array in arrays]))
-        entry = self.variant(tuple(map(data.layout, arrays)))[1]
-        if len(self._seen) > _MOST_SEEN:
-            self._seen.clear()
-        self._seen[tuple([(a.dtype, a.shape, a.strides) for a in arrays])] = entry, shapes
-        args = list(args)
-        for port, array in zip(self.data_ports, arrays, strict=True):
-            args[port] = id(array)
-        results = self._general(entry, args, arrays, shapes, out)
+        results = self._run(*self.read(args), out)
         return tuple(results) if self.is_tuple else results[0]
 
-    def again(self, fallback: Callable, /, *args: Any, **kwargs: Any) -> Any:
-        """Take a call like an earlier one straight to the kernel, and any other to `fallback`."""
-        if kwargs or len(args) != len(self.arguments) or self.is_mixed:
-            return fallback(*args, **kwargs)
-        values, key = list(args), []
-        for port in self.data_ports:
-            array = args[port]
-            key.append(type(array) is np.ndarray and (array.dtype, array.shape, array.strides))
-            values[port] = id(array)
-        entry, shapes = self._seen.get(tuple(key), (_decline, ()))
-        if not (self.is_scattered or self.is_sparse):
-            results = entry(*values)
-        elif entry is _decline or any(map(_has_batch, values, self.lowered.program.arguments)):
-            results = NotImplemented
-        else:
-            results = self._one_point(entry, values, shapes)
-        if results is NotImplemented:
-            return fallback(*args)
-        return tuple(results) if self.is_tuple else results[0]
-
-    def _one_point(
-        self, entry: Callable, args: Sequence[Any], shapes: Sequence[tuple[int, ...]]
-    ) -> Any:
-        """Return the results as users get them, or NotImplemented if the entry declines."""
-        while True:
-            buffers = [
-                sparse.new_list(self._capacity)
-                if result.is_sparse
-                else _dense(np.zeros, shape, result.is_complex)
-                for result, shape in zip(self.results, shapes, strict=True)
-                if result.scatters is not None
-            ]
-            stored = entry(*args, *map(id, buffers))
-            if stored is NotImplemented:
-                return stored
-            overflowing = [b[0] for b in buffers if b.dtype.kind == "i" and b[0] > b[1]]
-            if not overflowing:
-                break
-            if max(overflowing) > MOST_ENTRIES:
-                raise UnsupportedError(
-                    f"This sparse result has {max(overflowing):,} terms, past the limit of "
-                    f"{MOST_ENTRIES:,}. Use products with a vector through jvp and vjp."
+    def _run(
+        self, values: list[Value], arrays: list[np.ndarray], batch: tuple[int, ...], out: Any
+    ) -> Sequence[Any]:
+        entry, shapes = self._binding(arrays)
+        kinds = [
+            (s + batch, COMPLEX if r.is_complex else REAL)
+            for s, r in zip(shapes, self.results, strict=True)
+        ]
+        outs = None if out is None else read_out(out, kinds)
+        inputs = [piece for value in values for piece in value.pieces]
+        try:
+            if not batch:
+                results = entry(*[value.part() for value in values])
+            elif outs is None or any(np.may_share_memory(o, i) for o in outs for i in inputs):
+                run_batch(
+                    entry, values, batch, results := [large.new_result(*kind) for kind in kinds]
                 )
-            self._capacity = int(max(overflowing))
-        results, sources = [], (iter(stored), iter(buffers))
-        for k, result in enumerate(self.results):
-            value = next(sources[result.scatters is not None])
-            if result.is_sparse and result.scatters is None:
-                value = self.patterns[k].fill(value)
-            elif result.is_sparse:
-                value = sparse.from_list(value, shapes[k], result.is_complex)
-            results.append(
-                _mirrored(value, result.symmetric_axes) if result.symmetric_axes else value
-            )
-        return results
-
-    def _general(
-        self,
-        entry: Callable,
-        args: Sequence[Any],
-        arrays: Sequence[np.ndarray],
-        shapes: Sequence[tuple[int, ...]],
-        out: Any,
-    ) -> Any:
-        values, batch = self.read_values(args)
-        if self.is_sparse and (batch or out is not None):
+            else:
+                run_batch(entry, values, batch, results := outs)
+        except MemoryError:
             raise InputValueError(
-                "A sparse result is for one point, and cannot fill `out`. "
-                "Loop over the points, or use sparse=False."
-            )
-        outs = None if out is None else self._read_out(out, shapes, batch)
-        if not batch:
-            results = self._one_point(entry, [value.part() for value in values], shapes)
-        else:
-            inputs = [*arrays, *(piece for value in values for piece in value.pieces)]
-            if outs is None or any(np.may_share_memory(o, i) for o in outs for i in inputs):
-                results = [
-                    _dense(large.new_result, s + batch, r.is_complex)
-                    for s, r in zip(shapes, self.results, strict=True)
-                ]
-            else:
-                results = outs
-            if self.is_scattered:
-                for where in np.ndindex(batch):
-                    point = self._one_point(entry, [v.point(batch, where) for v in values], shapes)
-                    for whole, part in zip(results, point, strict=True):
-                        whole[(..., *where)] = part
-            else:
-                run_batch(entry, values, batch, results)
+                f"Results of shape {', '.join(str(shape) for shape, _ in kinds)} do not fit in "
+                "memory. Use sparse=True, jvp or vjp, or smaller batches."
+            ) from None
         if outs is not None and outs is not results:
             for target, result in zip(outs, results, strict=True):
                 target[...] = result
         return results if outs is None else outs
 
-    def _read_out(
-        self, out: Any, shapes: Sequence[tuple[int, ...]], batch: tuple[int, ...]
-    ) -> list[np.ndarray]:
-        outs = list(out) if isinstance(out, tuple) else [out]
-        if len(outs) != len(shapes):
+
+class NativeCaller(Caller):
+    """The entry point takes calls with nothing in Python before or after it."""
+
+    def first_call(self, owner: Any, general: Callable, args: Sequence[Any], out: Any) -> Any:
+        if "_entry" in vars(owner):
+            return self(args, out)
+        install(owner, self.usual.entry(general, tuple if self.is_tuple else None))
+        return owner(*args, out=out)
+
+
+class DataCaller(Caller):
+    """The entry point takes calls whose data arrays are like the latest new ones."""
+
+    def first_call(self, owner: Any, general: Callable, args: Sequence[Any], out: Any) -> Any:
+        values, arrays, batch = self.read(args)
+        results = self._run(values, arrays, batch, out)
+        if all(array is args[port] for port, array in zip(self.data_ports, arrays, strict=True)):
+            shapes, container = self._binding(arrays).shapes, tuple if self.is_tuple else None
+            owner.__call__ = self._entry(arrays, shapes, partial(self._again, general), container)
+        return tuple(results) if self.is_tuple else results[0]
+
+    def _again(self, general: Callable, /, *args: Any, **kwargs: Any) -> Any:
+        binding = None if kwargs or len(args) != len(self.arguments) else self._seen(args)
+        results = binding.entry(*args) if binding else NotImplemented
+        if results is NotImplemented:
+            return general(*args, **kwargs)
+        return results if self.is_tuple else results[0]
+
+
+class SparseCaller(Caller):
+    """Some results become SciPy's arrays after the kernel has run."""
+
+    def __init__(self, definition: Definition, built: Built) -> None:
+        super().__init__(definition, built)
+        self._outputs = [sparse.output_for(result) for result in self.results]
+        self._room = 1024  # for the additions of each list
+
+    def _entry(
+        self,
+        arrays: Sequence[np.ndarray],
+        shapes: Shapes,
+        fallback: Callable,
+        container: type | None,
+    ) -> Callable:
+        room, pairs = self._room, zip(self._outputs, shapes, strict=True)
+        sized = [own for output, shape in pairs for own in output.sized(shape, room)]
+        entry = self.executable(arrays).entry(
+            fallback, container, arrays, sized, takes_batches=False
+        )
+        rooms = [np.array(room, np.int64) for o in self._outputs if isinstance(o, sparse.Listed)]
+        return (lambda *args: entry(*args, *rooms)) if rooms else entry
+
+    def _run(
+        self, values: list[Value], arrays: list[np.ndarray], batch: tuple[int, ...], out: Any
+    ) -> Sequence[Any]:
+        if batch or out is not None:
             raise InputValueError(
-                f"`out` needs a tuple with one array for each of the {len(shapes)} results."
+                "A sparse result is for one point, and cannot fill `out`. "
+                "Loop over the points, or use sparse=False."
             )
-        for k, (array, result) in enumerate(zip(outs, self.results, strict=True)):
-            dtype, shape = COMPLEX if result.is_complex else REAL, shapes[k] + batch
-            if not isinstance(array, np.ndarray) or hasattr(array, "mask"):
-                raise InputTypeError(
-                    f"`out` must be a plain NumPy array, not a {type(array).__name__}."
-                )
-            if array.dtype.newbyteorder("=") != dtype:
-                raise InputTypeError(f"`out` must have dtype {dtype}, not {array.dtype}.")
-            if array.shape != shape:
-                raise InputValueError(f"`out` must have shape {shape}, not {array.shape}.")
-            if not array.flags.writeable:
-                raise InputValueError("`out` is read-only. Pass a copy of it.")
-            repeats = array.size and any(
-                n > 1 and not s for n, s in zip(shape, array.strides, strict=True)
-            )
-            if repeats or any(np.shares_memory(array, other) for other in outs[:k]):
-                raise InputValueError(
-                    "The entries of `out` overlap one another. Use separate memory."
-                )
-        return outs
+        args = [value.part() for value in values]
+        while (results := self._finished(self._binding(arrays), args)) is None:
+            pass
+        return results
+
+    def _finished(self, binding: _Binding, args: Sequence[Any]) -> list | None:
+        """Return the results as users get them, or None if the entry declined or lacked room."""
+        found = binding.entry(*args)
+        if found is NotImplemented:
+            return None
+        rest = iter(found)
+        try:
+            return [
+                o.finish(rest, shape)
+                for o, shape in zip(self._outputs, binding.shapes, strict=True)
+            ]
+        except sparse.NoRoom as needed:
+            self._room, self._bindings = needed.args[0], {}
+            return None
 
 
-def _dense(make: Callable[..., np.ndarray], shape: tuple[int, ...], is_complex: bool) -> np.ndarray:
-    try:
-        return make(shape, COMPLEX if is_complex else REAL)
-    except (MemoryError, ValueError):
-        raise InputValueError(
-            f"A result of shape {shape} does not fit in memory. Use sparse=True, jvp or vjp, "
-            "or smaller batches."
-        ) from None
+class QuickSparseCaller(SparseCaller):
+    def first_call(self, owner: Any, general: Callable, args: Sequence[Any], out: Any) -> Any:
+        owner.__call__ = partial(self._again, general)
+        return self(args, out)
 
-
-def _mirrored(hessian: Any, axes: int) -> Any:
-    """Make a Hessian exactly symmetric, where its halves were summed in different orders."""
-    if not isinstance(hessian, np.ndarray):
-        return ((hessian + hessian.T) / 2).tocsc()
-    size = math.prod(hessian.shape[-axes // 2 :])
-    square = hessian.reshape(*hessian.shape[:-axes], size, size)
-    np.copyto(square, square.swapaxes(-1, -2), where=np.tri(size, dtype=bool).T)
-    return hessian
+    def _again(self, general: Callable, /, *args: Any, **kwargs: Any) -> Any:
+        binding = None if kwargs or len(args) != len(self.arguments) else self._seen(args)
+        results = self._finished(binding, args) if binding else None
+        if results is None:
+            return general(*args, **kwargs)
+        return tuple(results) if self.is_tuple else results[0]

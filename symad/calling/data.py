@@ -1,12 +1,14 @@
 """Data arrays: read their lengths, and describe their layout to the kernel."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import sympy
 
+from ..caching import cached_property
+from ..codegen.kernels.abi import ArrayLayout
 from ..definition import Argument, Shape, is_complex
 from ..errors import InputValueError
 from ..reading.data import length_symbols
@@ -25,17 +27,22 @@ def read_array(argument: Argument, value: Any) -> np.ndarray:
             f"but its value has shape {array.shape}."
         )
     if is_complex(argument.array):
-        return np.asarray(array, COMPLEX)
-    if array.dtype.kind == "c":
+        array = np.asarray(array, COMPLEX)
+    elif array.dtype.kind == "c":
         raise refuse_complex(argument.name, "IndexedBase")
-    return array if array.dtype in _REAL_TYPES else array.astype(REAL)
+    elif array.dtype not in _REAL_TYPES:
+        array = array.astype(REAL)
+    # The entry point knows a type by its identity, which an unpickled array's does not have.
+    usual = np.dtype(array.dtype.char)
+    return array if array.dtype is usual else array.view(usual)
 
 
-def layout(array: np.ndarray) -> tuple[str, tuple[bool, ...]]:
-    """Return what a kernel is specialised on. It does not depend on the lengths."""
+def layout(array: np.ndarray) -> ArrayLayout:
     if array.flags.c_contiguous:
-        return array.dtype.char, (False,) * (array.ndim - 1) + (True,)
-    return array.dtype.char, tuple(stride == array.itemsize for stride in array.strides)
+        return ArrayLayout(
+            array.dtype.char, (False,) * (array.ndim - 1) + (True,) * (array.ndim > 0)
+        )
+    return ArrayLayout(array.dtype.char, tuple(step == array.itemsize for step in array.strides))
 
 
 class Lengths:
@@ -43,7 +50,10 @@ class Lengths:
 
     def __init__(self, arrays: Sequence[Argument], results: Sequence[Shape]) -> None:
         self.arrays, self.results = arrays, results
-        self.resolve = lru_cache(maxsize=64)(self._resolve)
+
+    @cached_property
+    def resolve(self) -> Callable:
+        return lru_cache(maxsize=64)(self._resolve)
 
     def _resolve(
         self, shapes: tuple[tuple[int, ...], ...]

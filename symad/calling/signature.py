@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import sympy
 
-from ..composition import Operands
+from ..calls import Operands
 from ..definition import Argument, is_complex
 from ..errors import InputTypeError, InputValueError
 from ..reading.model import expression, flatten

@@ -58,6 +58,17 @@ class Value:
         return self.part(batch, where).reshape(self.shape)
 
 
+class DataValue(Value):
+    """A data array, which is never batched, converted or copied."""
+
+    @classmethod
+    def of(cls, array: np.ndarray) -> Value:
+        return cls(array.shape, array.dtype, [array], ())
+
+    def part(self, batch: tuple[int, ...] = (), where: tuple = ()) -> np.ndarray:
+        return self.pieces[0]
+
+
 def numeric(value: Any, name: str) -> np.ndarray:
     """Return an array of a numeric dtype, without a copy where there is one already."""
     if type(value) is np.ndarray and value.dtype.kind in "fciub":

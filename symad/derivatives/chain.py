@@ -4,10 +4,12 @@ A gate `select(condition, value, 0)` is a structural zero wherever its condition
 moves inside the gate, so that an infinite partial further along the chain cannot turn it into NaN.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
+from typing import Any
 
-from ..algebra.graph import FALSE, TRUE, ZERO, Edge, Graph, negate
+from ..algebra.edges import FALSE, ONE, TRUE, ZERO, Edge, negate
+from ..algebra.graph import Graph
 from ..algebra.op import Op
 
 # Gates nest as the user's branches did, up to this depth. Deeper ones merge their conditions.
@@ -31,7 +33,7 @@ class Chain:
         return conditions, edge
 
     def close(self, conditions: Sequence[Edge], edge: Edge) -> Edge:
-        distinct = list(dict.fromkeys(conditions))
+        distinct = list(dict.fromkeys(conditions)) if len(conditions) > 1 else conditions
         if len(distinct) > _MOST_NESTED:
             distinct = [reduce(self.graph.both, distinct)]
         for condition in reversed(distinct):
@@ -39,7 +41,7 @@ class Chain:
         return edge
 
     def times(self, a: Edge, b: Edge) -> Edge:
-        if a[1] and b[1] and (a[1] in self.gates or b[1] in self.gates):
+        if (a[1] in self.gates or b[1] in self.gates) and a[1] and b[1]:
             (outer, a), (inner, b) = self.open(a), self.open(b)
             return self.close(outer + inner, self.graph.mul(a, b))
         return self.graph.mul(a, b)
@@ -48,14 +50,6 @@ class Chain:
         """Apply a linear op, keeping the gates outermost."""
         conditions, value = self.open(edge)
         return self.close(conditions, self.graph.apply(op, value))
-
-    def sum_over(self, index: Edge, edge: Edge) -> Edge:
-        """Sum over an index. Gates that do not depend on it stay outermost."""
-        graph = self.graph
-        conditions, value = self.open(self.bare(edge))
-        inner = [c for c in conditions if index[1] in graph.open_indices(c[1])]
-        outer = [c for c in conditions if c not in inner]
-        return self.close(outer, graph.reduce("sum", index, self.close(inner, value)))
 
     def total(self, terms: Sequence[Edge], depth: int = _MOST_NESTED) -> Edge:
         if len(terms) == 1:
@@ -76,13 +70,16 @@ class Chain:
             condition, values = groups.popitem()
             sides = (self.total(v, depth - 1) for v in (values, groups.pop(negate(condition), [])))
             sums.append(graph.select(condition, *map(self.bare, sides)))
-        whole = graph.add(sums)
-        wrapped = graph.select(self.anywhere(terms), whole, ZERO)
+        return self.wrap(self.anywhere(terms), graph.add(sums))
+
+    def wrap(self, condition: Edge, whole: Edge) -> Edge:
+        """Put a gate around a value that is zero already wherever the condition fails."""
+        wrapped = self.graph.select(condition, whole, ZERO)
         if wrapped != whole and wrapped[1]:
             self._wrappers.add(wrapped[1])
         return wrapped
 
-    def totals(self, terms: dict[int, list[Edge]]) -> dict[int, Edge]:
+    def totals(self, terms: Mapping[Any, list[Edge]]) -> dict[Any, Edge]:
         """Return the total of each list, where it is not a structural zero."""
         found = {}
         for key, parts in terms.items():
@@ -102,3 +99,15 @@ class Chain:
     def bare(self, edge: Edge) -> Edge:
         """Return a finished derivative, less the gate that only multiplication needed."""
         return (edge[0], self.gates[edge[1]][1][1]) if edge[1] in self._wrappers else edge
+
+    def flag(self, edge: Edge) -> Edge | None:
+        """Return a number that is 0 where an edge's gates are shut, or None if it has none.
+
+        A gate crosses into a call, an array or a loop's next round as such a flag.
+        """
+        condition = self.anywhere([edge])
+        return None if condition == TRUE else self.graph.select(condition, ONE, ZERO)
+
+    def flagged(self, value: Edge, flag: Edge) -> Edge:
+        """Return a value behind the gate that a flag stands for."""
+        return self.graph.select(self.graph.compare("less", ZERO, flag), value, ZERO)

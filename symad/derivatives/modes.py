@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from ..algebra.graph import Edge, Graph
+from ..algebra.edges import Edge
+from ..algebra.graph import Graph
 
 # Sets of directions are bit masks. Directions past this many share bits, so the count stays linear.
 _BITS = 512

@@ -5,16 +5,23 @@ from collections.abc import Container
 from typing import Any
 
 from ..algebra import table
-from ..algebra.graph import ONE, ZERO, Edge, Graph, negate
+from ..algebra.edges import CONDITIONS, ONE, ZERO, Edge, negate
+from ..algebra.graph import Graph
 from ..algebra.op import OPS, Term, Wirtinger, where
 from ..algebra.patterns import factors_of
+from ..algebra.structure import STRUCTURED
+from ..algebra.tails import Gated
 from ..errors import UnsupportedError
 
-# Nodes that no derivative passes through.
-INERT = frozenset({"less", "less_equal", "equal", "and", "index", "largest", "load"})
+NOT_HOLOMORPHIC = frozenset({"conjugate", "re", "im", "abs", "arg", "sign", "norm"})
 # (operand, factors, is_conjugate): a node changes by the product of the factors times d(operand),
 # or times conjugate(d(operand)).
 Partial = tuple[int, tuple[Edge, ...], bool]
+
+
+def is_inert(op: str) -> bool:
+    """Return whether no derivative passes through an op."""
+    return STRUCTURED[op].is_inert if op in STRUCTURED else op in CONDITIONS
 
 
 def partials(graph: Graph, number: int, active: Container[int]) -> list[Partial]:
@@ -27,8 +34,6 @@ def partials(graph: Graph, number: int, active: Container[int]) -> list[Partial]
     if op == "select":
         sides = ((args[0], args[1]), (negate(args[0]), args[2]))
         return [(n, (graph.select(k, (c, 0), ZERO),), False) for k, (c, n) in sides if n in active]
-    if op == "det":
-        return _of_determinant(graph, number, active)
     if op == "opaque":
         variables, template = data
         slopes: Any = [
@@ -46,11 +51,17 @@ def partials(graph: Graph, number: int, active: Container[int]) -> list[Partial]
                 f"{op} has no closed-form derivative by its order, degree or parameters. "
                 "Leave the variables that they depend on out of `wrt`."
             )
+        if isinstance(slope, Gated):
+            found += [(m, (term.edge,), False) for (_, m), term in slope.deeper if m in active]
+            slope = slope.slope
         for is_conjugate, part in enumerate(slope if isinstance(slope, Wirtinger) else [slope]):
             edge = part.edge if isinstance(part, Term) else graph.number(part)
             if edge[0]:
                 found.append((n, (graph.mul((c, 0), edge),), bool(is_conjugate)))
-    if op == "pow" and found and found[0][0] == args[0][1] and not graph.is_plain:
+    if op == "pow" and found and found[0][0] == args[0][1] and not graph.for_closed_forms:
+        inner, operands, _ = graph.nodes[args[0][1]]
+        if inner == "abs" and args[0][0] > 0 and not graph.any_complex([*operands, args[1]]):
+            return _through_size(graph, number) + found[1:]
         return _through_base(graph, args[0], args[1], found[0], active) + found[1:]
     return found
 
@@ -113,35 +124,11 @@ def _through_base(
     return found
 
 
-def _of_determinant(graph: Graph, number: int, active: Container[int]) -> list[Partial]:
-    factor = graph.nodes[number][1][0]
-    _, entries, size = graph.nodes[factor[1]]
-    found: list[Partial] = []
-    for i in range(size):
-        column = graph.solve(factor, [ONE if k == i else ZERO for k in range(size)])
-        for (c, n), inverse in zip(entries[i * size : (i + 1) * size], column, strict=True):
-            if n in active:
-                found.append((n, ((c, number), inverse), False))
-    return found
-
-
-def body_weight(graph: Graph, number: int) -> Edge:
-    """Return w, where a sum or product changes by the sum of `w * d(body)` over its index."""
-    op, (index, edge), data = graph.nodes[number]
-    if op == "sum":
-        return ONE
-    body = Term(graph, edge)
-    if data == "nonzero" or graph.is_plain:
-        return (Term(graph, (1, number)) / body).edge
-
-    def others(term: Term) -> Term:
-        return Term(graph, graph.reduce("sum", index, term.edge)) - term
-
-    # Zero factors are counted, not divided by. `vanishing` is zero, with their slope.
-    is_zero = body.equals(0)
-    nonzero = where(is_zero, 1, body)
-    count, vanishing = others(where(is_zero, 1)), others(where(is_zero, body))
-    # Two more zeros leave the value and slope at 0. Further derivatives are NaN, not a guess.
-    zeros = where(count.equals(0), 1, where(count.equals(1), vanishing, (vanishing**2) ** 1.5))
-    rest = Term(graph, graph.reduce("prod", index, nonzero.edge, "nonzero"))
-    return (rest / nonzero * zeros).edge
+def _through_size(graph: Graph, number: int) -> list[Partial]:
+    """Differentiate `Abs(x)**e` by x itself, so that it is as smooth at 0 as it really is."""
+    (c, size), exponent, *_ = graph.nodes[number][1]
+    ((d, x),) = graph.nodes[size][1]
+    inner, e = Term(graph, (c * d, x)), Term(graph, exponent)
+    below = table.power_below(Term(graph, (c, size)), e, Term(graph, (1, number)))
+    slope = e * table.odd_power(inner, e - 1, below) * (c * d)
+    return [(x, (where(~(inner.equals(0) & e.equals(0)), slope).edge,), False)]

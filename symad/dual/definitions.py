@@ -21,7 +21,7 @@ from .matrices import flat
 from .number import Tangent, conjugate, layer, multiply, real, split, total
 from .primals import Number
 from .tags import Scope
-from .walk import matrix, value, values
+from .walk import matrix, scalar, value, values
 
 Operand = Any  # the Data of a data array, or a list with the value of each variable
 Wanted = list[set[int]] | None  # for each result, the entries that are needed; None for all
@@ -127,7 +127,7 @@ def _model(model: Model, point: Point, wanted: Wanted) -> Task:
     for k, output in enumerate(model.outputs):
         positions = range(math.prod(output.shape)) if wanted is None else sorted(wanted[k])
         if isinstance(output.entries, tuple):
-            entries = yield values([output.entries[i] for i in positions], frame)
+            entries = yield values([output.entries[i] for i in positions], frame, scalar)
         else:
             every = flat((yield matrix(output.entries, frame))) if positions else []
             entries = [every[i] for i in positions]

@@ -12,7 +12,7 @@ from .arrays import pack
 from .data import Data
 from .definitions import as_declared, call, read_lengths
 from .frames import NAMES, Frame, Job, Tree, as_element, as_function, run
-from .given import plain_values
+from .given import bare_values
 from .matrices import flat
 from .number import map_parts, require_number
 from .primals import Context, Number
@@ -38,7 +38,7 @@ def evaluate(expr: Any, values: Mapping[Any, Any]) -> Any:
     """
     if not isinstance(values, Mapping):
         raise InputTypeError(f"`values` is a {type(values).__name__}. Pass a dict: `{{x: 1.0}}`.")
-    values = plain_values(expr, values)
+    values = bare_values(expr, values)
     given = dict(pair for key, x in values.items() for pair in _admit(key, x))
     loose = [x for array in given.values() if array.dtype == object for x in array.flat]
     context = number.context_of(*loose)

@@ -12,7 +12,7 @@ from sympy.concrete.expr_with_limits import ExprWithLimits
 from sympy.core.function import AppliedUndef
 from sympy.matrices.expressions.matexpr import MatrixElement
 
-from ..composition import Call, CallResult
+from ..calls import Call, CallEntry
 from . import primals
 from .balls import Precision
 from .data import Data, Index
@@ -112,7 +112,7 @@ class Tree:
         """Return the parts of `node` in which `name` is not bound."""
         if isinstance(node, NAMES):
             return [self.steps[node]] if node in self.steps else []
-        if isinstance(node, CallResult):
+        if isinstance(node, CallEntry):
             return [node.call]
         if isinstance(node, Call):
             return node.expressions

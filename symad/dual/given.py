@@ -10,7 +10,7 @@ from ..calling.units import without_units
 from ..definition import Argument, Model, Output
 
 
-def plain_values(expr: Any, values: Mapping[Any, Any]) -> dict[Any, Any]:
+def bare_values(expr: Any, values: Mapping[Any, Any]) -> dict[Any, Any]:
     given = list(values.values())
     if labels.has_labels(given):
         trees = tuple(tree for tree in sympy.flatten([expr]) if isinstance(tree, sympy.Basic))

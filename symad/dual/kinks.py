@@ -38,7 +38,7 @@ _real_abs = rule(abs, lambda y, x: _real_sign(x))
 _quotient = function(lambda mp, a, b: mp.floor(a / b), np.floor_divide, real_only="Mod")
 _undefined = rule(lambda x: x * math.nan, lambda y, x: y)  # NaN at every order
 mod = rule(
-    function(lambda mp, a, b: a % b, np.mod, real_only="Mod"),
+    function(lambda mp, a, b: a % b if b else mp.nan, np.mod, real_only="Mod"),
     lambda y, a, b: constant(1, y),
     lambda y, a, b: -quotient(a, b),
 )

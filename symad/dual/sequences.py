@@ -9,7 +9,7 @@ from typing import Any
 
 from ..errors import UnsupportedError
 from .number import Dual, primal
-from .plain import Number, function
+from .primals import Number, function
 from .rules import Formula, is_whole, rule
 from .special import polygamma
 

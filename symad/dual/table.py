@@ -8,7 +8,7 @@ from . import elementary as e
 from . import kinks, number, polynomials, sequences, special
 from .number import comparison, constant, divide, primal
 from .primals import Number
-from .rules import Formula
+from .rules import Formula, whole
 
 
 def _logic(test: Callable[..., object]) -> Formula:
@@ -43,8 +43,10 @@ def _singularity(x: Number, start: Number, n: Number) -> Number:
 
 def _spherical_harmonic(n: Number, m: Number, theta: Number, phi: Number) -> Number:
     order = abs(m)
-    if n < 0 or order > n:
-        return constant(math.nan if n < 0 else 0, theta)
+    if n < 0 or whole(m) is None:
+        return constant(math.nan, theta)
+    if order > n:
+        return constant(math.nan if whole(n) is None else 0, theta)
     gamma, sine = special.gamma, e.sin(theta)
     scale = e.sqrt((2 * n + 1) * gamma(n - order + 1) / gamma(n + order + 1) / (4 * e.pi(n)))
     side = e.power(-1, order) if m > 0 else 1

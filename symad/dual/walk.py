@@ -12,8 +12,8 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 from sympy.logic.boolalg import BooleanAtom
 from sympy.matrices.expressions.matexpr import MatrixElement
 
+from ..calls import Call, CallEntry
 from ..codegen.progress import track
-from ..composition import Call, CallResult
 from ..errors import InputValueError, UnsupportedError
 from . import elementary, linear
 from .balls import Ball, Precision, is_short
@@ -46,10 +46,10 @@ def value(node: Any, frame: Frame) -> Task:
     return frame.known[id(node)][1]
 
 
-def values(nodes: Iterable[Any], frame: Frame) -> Task:
+def values(nodes: Iterable[Any], frame: Frame, read: Callable[[Any, Frame], Task] = value) -> Task:
     results = []
     for node in track(nodes, "evaluating on dual numbers", least=500):
-        results.append((yield value(node, frame)))
+        results.append((yield read(node, frame)))
     return results
 
 
@@ -60,6 +60,12 @@ def matrix(node: Any, frame: Frame) -> Task:
         return result
     rows, columns = map(int, (yield from values(map(sympy.sympify, node.shape), frame)))
     return [[result.fetch((i, j)) for j in range(columns)] for i in range(rows)]
+
+
+def scalar(node: Any, frame: Frame) -> Task:
+    """Evaluate an operand that is a scalar, or a 1x1 matrix that stands for its entry."""
+    result = yield from (matrix if node.is_Matrix else value)(node, frame)
+    return result[0][0] if type(result) is list and list(map(len, result)) == [1] else result
 
 
 def _constant(node: Any, frame: Frame) -> Task:
@@ -105,7 +111,11 @@ def _formula(node: Any, frame: Frame) -> Task:
         return (yield from _rewrite(node, frame))
     args = []
     for arg in node.args:
-        args.append((yield (matrix if arg.is_Matrix else value)(arg, frame)))
+        as_matrix = matrix if arg.is_Matrix else value
+        args.append((yield (scalar if name in FUNCTIONS else as_matrix)(arg, frame)))
+    # A list of no rows has lost its width.
+    if any(type(arg) is list and not (arg and arg[0]) for arg in args):
+        raise UnsupportedError(f"dual numbers cannot take the {name} of a matrix with no entries.")
     result = _FORMULAS[name](*args)
     return frame.job.number(result) if type(result) is bool else result
 
@@ -121,11 +131,11 @@ def _is_known(node: Any) -> bool:
 
 
 def _add(node: Any, frame: Frame) -> Task:
-    return total((yield from values(node.args, frame)))
+    return total((yield from values(node.args, frame, scalar)))
 
 
 def _power(node: Any, frame: Frame) -> Task:
-    return _raise(*(yield from values(node.args, frame)))
+    return _raise(*(yield from values(node.args, frame, scalar)))
 
 
 def _raise(base: Number, exponent: Number) -> Number:
@@ -142,10 +152,10 @@ def _multiply(node: Any, frame: Frame) -> Task:
             above.append(frame.job.number(factor.p))
             below.append(frame.job.number(factor.q))
         elif factor.is_Pow and factor.exp.is_Rational and factor.exp.p < 0:
-            base, exponent = yield from values(factor.args, frame)
+            base, exponent = yield from values(factor.args, frame, scalar)
             below.append(_raise(base, -exponent))
         else:
-            above.append((yield value(factor, frame)))
+            above.append((yield scalar(factor, frame)))
     product = functools.reduce(multiply, above) if above else frame.job.number(1)
     return functools.reduce(divide, below, product)
 
@@ -260,7 +270,7 @@ def _explicit_matrix(node: Any, frame: Frame) -> Task:
     return rows
 
 
-def _call_result(node: CallResult, frame: Frame) -> Task:
+def _call_result(node: CallEntry, frame: Frame) -> Task:
     results = yield value(node.call, frame)
     return results[node.result].entries.get(node.entry, frame.job.number(0))
 
@@ -281,11 +291,11 @@ _HANDLERS: list[tuple[Any, Callable[[Any, Frame], Task]]] = [
     (sympy.Pow, _power),
     (sympy.Piecewise, _piecewise),
     (sympy.ITE, _if_then_else),
-    ((sympy.Sum, sympy.Product), lambda node, frame: loop(node, frame, value)),
+    ((sympy.Sum, sympy.Product), lambda node, frame: loop(node, frame, scalar)),
     (sympy.Subs, _subs),
     (sympy.Derivative, _derivative),
     (sympy.MatrixBase, _explicit_matrix),
-    (CallResult, _call_result),
+    (CallEntry, _call_result),
     (Call, _call),
 ]
 

@@ -4,9 +4,8 @@ A few ways to derive and to factor are tried, and the shortest is kept. Each ste
 the normal form of the model, so the output does too.
 """
 
-from .candidates import build_plain
 from .display import as_latex, as_text
 from .expressions import canonical, diff
 from .functions import closed_form, steps
 
-__all__ = ["as_latex", "as_text", "build_plain", "canonical", "closed_form", "diff", "steps"]
+__all__ = ["as_latex", "as_text", "canonical", "closed_form", "diff", "steps"]

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from ..algebra.edges import Edge, Node
 from ..algebra.form_graph import FormGraph
-from ..algebra.graph import Edge, Graph, Node
-from ..built import Built
-from ..definition import Definition, Derived, Model
-from ..derivatives.derive import Mode
+from ..algebra.graph import Graph
+from ..building.built import Built
+from ..building.derive import Mode
+from ..definition import Definition, Derived, Model, ancestry
 from .factoring import Style, factored
 from .measure import shared_cost, written_size
 from .pairs import with_shared_pairs
@@ -28,35 +29,22 @@ class Form(NamedTuple):
     graph: Graph
 
 
-def build_plain(
-    definition: Definition,
-    most_opened: int = OPENED,
-    mode: Mode = None,
-    models: dict | None = None,
-    *,
-    for_steps: bool = False,
+def build_form(
+    definition: Definition, most_opened: int, mode: Mode, models: dict, *, for_steps: bool
 ) -> Built:
     """Return a definition's graph in normal form. `models` keeps the models' own for next time."""
-    done: dict[Definition, Built] = dict(models or {})
-    stack = [definition]
-    while stack:
-        top = stack.pop()
-        if top in done:
+    done: dict[Definition, Built] = {}
+    for own in ancestry(definition):
+        if isinstance(own, Model):
+            if own not in models:
+                models[own] = Built.from_model(FormGraph(for_steps=for_steps), own)
+            done[own] = models[own]
             continue
-        if isinstance(top, Model):
-            done[top] = Built.from_model(FormGraph(for_steps=for_steps), top)
-            if models is not None:
-                models[top] = done[top]
-            continue
-        parts = [top.parent] if isinstance(top, Derived) else top.parts
-        if missing := [part for part in parts if part not in done]:
-            stack += [top, *missing]
-            continue
-        built = [done[part] for part in parts]
+        built = [done[part] for part in ([own.parent] if isinstance(own, Derived) else own.parts)]
         for graph, _, _ in built:
             graph.most_opened = most_opened  # type: ignore[attr-defined]
             graph.extracts_content = most_opened != CLOSED or not for_steps
-        done[top] = built[0].derived(top, mode) if isinstance(top, Derived) else Built.joined(built)
+        done[own] = built[0].derived(own, mode) if isinstance(own, Derived) else Built.joined(built)
     return done[definition]
 
 

@@ -10,8 +10,12 @@ import numpy as np
 import sympy
 from sympy.printing.latex import LatexPrinter, greek_letters_set, other_symbols
 
-from ..built import Built
+from ..building.built import Built
+from ..building.results import EntryResult
 from ..definition import Argument, Definition
+from ..errors import SymadError
+from ..structured.calls import CALL, expanded_size
+from ..structured.loops import LOOP
 from .candidates import CLOSED, Form
 from .functions import Forms
 from .writer import ELLIPSIS
@@ -78,18 +82,27 @@ def _as_written(argument: Argument) -> Any:
 def _lines(
     definition: Definition, built: Built, write: Callable[[Any], str]
 ) -> tuple[list[tuple[str, str]], str]:
+    try:
+        return _equations(definition, built, write)
+    except SymadError:  # A debugger or a traceback must still be able to show it.
+        return [("f(...)", write(ELLIPSIS))], "it has no closed form"
+
+
+def _equations(
+    definition: Definition, built: Built, write: Callable[[Any], str]
+) -> tuple[list[tuple[str, str]], str]:
     """Return equations as (left, right), and a remark on what they leave out."""
     results, forms = built.results, Forms(definition, built.results)
     shown = _shortened([_as_written(argument) for argument in definition.arguments], 8)
     head = f"f({', '.join(map(write, shown))})"
-    if any(result.scatters is not None for result in results):
+    if not all(isinstance(result, EntryResult) for result in results):
         head += f"[{', '.join(map(write, forms.entry_symbols))}]"
-    size = len(built.graph.reach(edge for result in results for edge in result.edges()))
+    size = expanded_size(built.graph, [edge for result in results for edge in result.edges()])
     shapes = ", ".join(str(result.shape) for result in results[:8])
     summary = f"{size:,} nodes; shape {shapes}; steps has it all"
-    if size > _MOST_NODES:
+    if size > _MOST_NODES or not built.graph.ops.isdisjoint({CALL.name, LOOP.name}):
         return [(head, write(ELLIPSIS))], summary
-    entries = sum(math.prod(r.shape) if r.scatters is None else 1 for r in results)
+    entries = sum(math.prod(r.shape) if isinstance(r, EntryResult) else 1 for r in results)
     if size <= _MOST_SIMPLIFIED and entries <= _MOST_OPERATIONS:
         expr = forms.expression(_MOST_OPERATIONS)
         if expr is not None and len(text := write(expr)) <= _MOST_CHARACTERS:
@@ -104,7 +117,9 @@ def _lines(
     places = ((k, r, i) for k, r in enumerate(results) for i in forms.positions[k])
     for (k, result, i), value in zip(places, writer.results(), strict=False):
         index = [k] * definition.is_tuple + (
-            list(map(int, np.unravel_index(i, result.shape))) if result.entries else []
+            list(map(int, np.unravel_index(i, result.shape)))
+            if isinstance(result, EntryResult)
+            else []
         )
         lines.append((head + str(index) * bool(index), write(value)))
     return lines or [(head, "0")], summary

@@ -8,16 +8,20 @@ from typing import Any
 import sympy
 from sympy.logic.boolalg import Boolean
 
+from ..algebra.edges import ZERO, Edge
 from ..algebra.form_graph import FormGraph
-from ..algebra.graph import Edge, Graph
+from ..algebra.graph import Graph
+from ..algebra.source_graph import SourceGraph
+from ..building.derive import Mode, derive_from_models
+from ..building.elaboration import elaborate
+from ..building.inlining import inlined
+from ..building.requests import expand_orders
 from ..definition import Shape
-from ..derivatives.derive import Mode
 from ..errors import InputValueError, UnsupportedError
-from ..reading import build  # noqa: F401 (it registers the readers)
-from ..reading.derivatives import differentiate
+from ..reading.derivatives import derivative_by, require_independent
 from ..reading.model import expression, flatten
+from ..reading.source import translator
 from ..reading.translate import Translator
-from ..requests import expand_orders
 from .candidates import Form, shortest_expression
 from .measure import written_size
 from .writer import Writer
@@ -39,8 +43,9 @@ def within_sympys_depth(advice: str) -> Iterator[None]:
 
 
 def _read(graph: Graph, exprs: Sequence[sympy.Basic]) -> tuple[Translator, list[Edge]]:
-    t = Translator(graph, None)
-    return t, [t.as_number(expr, t.read(expr)) for expr in exprs]
+    t = translator(SourceGraph(), None)
+    edges = [t.as_number(expr, t.read(expr)) for expr in exprs]
+    return t, elaborate(*inlined(t.graph, edges, may_keep=False), graph)
 
 
 def write_settled(
@@ -58,10 +63,18 @@ def write_settled(
     return exprs
 
 
+def _entrywise(change: Callable[[sympy.Basic], sympy.Expr], array: Any) -> Any:
+    if isinstance(array, sympy.MatrixBase) or (array.shape and all(array.shape)):
+        return array.applyfunc(change)
+    # SymPy's applyfunc fails on an Array with no axes or no entries.
+    entries = [change(entry) for entry in flatten(array, "The input")[1]]
+    return type(array)(entries, array.shape) if array.shape else type(array)(*entries)
+
+
 def _each(expr: Any, change: Callable[[sympy.Basic], sympy.Expr], statements: type) -> Any:
     """Change each entry of a container, and each side of the conditions that are `statements`."""
     if isinstance(expr, _ARRAYS):
-        return expr.applyfunc(change)
+        return _entrywise(change, expr)
     if isinstance(expr, list | tuple):
         return type(expr)(_each(item, change, statements) for item in expr)
     if isinstance(expr, statements) and not isinstance(expr, sympy.Expr):
@@ -76,10 +89,18 @@ def _derivative(expr: sympy.Basic, variables: Sequence[sympy.Expr]) -> sympy.Exp
     source = FormGraph()
     t, (edge,) = _read(source, [expr])
 
+    for variable in variables:
+        require_independent(t, variable)
+
     def derive(most_opened: int, _: Mode) -> tuple[Graph, list[Edge]]:
-        t.graph = source.fork()
-        t.graph.most_opened = most_opened
-        return t.graph, [differentiate(t, edge, [(variable, 1) for variable in variables])]
+        graph, slope = source.fork(), edge
+        graph.most_opened = most_opened
+        for variable in variables:
+            derived, rates = derivative_by(graph, slope, variable, 1, t.shapes)
+            known = dict(zip(rates, _read(graph, list(rates.values()))[1], strict=True))
+            (result,) = derive_from_models(graph, derived, [slope], known)
+            slope = [*result.values(), ZERO][0]
+        return graph, [slope]
 
     form = shortest_expression(derive, ["forward"] * bool(variables))
     has_branches = any(op == "select" for op, _, _ in form.nodes)
@@ -123,7 +144,7 @@ def diff(expr: Any, *variables: Any) -> Any:
 def _by_array(expr: Any, variables: Any) -> Any:
     """As in SymPy, the axes of the variables come first."""
     if not isinstance(expr, _ARRAYS):
-        return variables.applyfunc(lambda variable: diff(expression(expr, "The input"), variable))
+        return _entrywise(lambda variable: diff(expression(expr, "The input"), variable), variables)
     slopes = [diff(expr, variable) for variable in flatten(variables, "The variables")[1]]
     entries = [entry for slope in slopes for entry in flatten(slope, "The input")[1]]
     return sympy.Array(entries, (*variables.shape, *expr.shape))

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Literal
 
+from ..algebra.edges import Edge
 from ..algebra.form_graph import FormGraph
-from ..algebra.graph import Edge, Graph
+from ..algebra.graph import Graph
 from .measure import count_uses, depth_first
 
 # "powers" takes out the least power that terms share. "denominators" takes out the greatest power
@@ -21,6 +22,7 @@ def factored(
     """Copy the edges to a new graph, merging whatever is used once into its user."""
     graph = FormGraph(for_steps=source.for_steps)
     graph.index_names, graph.extracts_content = source.index_names, source.extracts_content
+    graph.levels = set(source.levels)
     order = depth_first(source.nodes, edges)
     uses = count_uses(source.nodes, order, edges)
     new: dict[int, Edge] = {0: (1, 0)}

@@ -8,15 +8,17 @@ from typing import Any
 
 import sympy
 
-from ..algebra.graph import ONE, ZERO, Edge, Graph
-from ..collector import collector_paused
+from ..algebra.edges import ONE, ZERO, Edge
+from ..algebra.graph import Graph
+from ..building.built import length_edges
+from ..building.derive import Mode
+from ..building.results import EntryResult, Result
+from ..collector import without_collecting
 from ..definition import Definition, Model, shaped
-from ..derivatives.derive import Mode
-from ..derivatives.result import Result, Scatter
 from ..errors import UnsupportedError
-from ..lowering.program import column_major
-from ..reading.build import translator
-from .candidates import Form, build_plain, shortest_expression, shortest_steps
+from ..structured.reductions import SUM
+from ..structured.scatters import Scatter
+from .candidates import Form, build_form, shortest_expression, shortest_steps
 from .expressions import MOST_OPERATIONS, within_sympys_depth, write_settled
 from .measure import written_size
 from .writer import Writer, unused_names
@@ -38,8 +40,8 @@ class Forms:
         self._models: dict[bool, dict] = {False: {}, True: {}}
         # A kernel's structural zeros may be fewer, never more. A derivative by a data array is
         # one formula, for the entry at these symbols.
-        self.positions = [[0] if r.scatters is not None else list(r.entries) for r in results]
-        rank = max((len(r.shape) for r in results if r.scatters is not None), default=0)
+        self.positions = [list(r.entries) if isinstance(r, EntryResult) else [0] for r in results]
+        rank = max((len(r.shape) for r in results if not isinstance(r, EntryResult)), default=0)
         names = islice(unused_names(self.taken, "klpqrs"), rank)
         self.entry_symbols = [sympy.Symbol(name, integer=True) for name in names]
 
@@ -47,25 +49,25 @@ class Forms:
         self, most_opened: int, mode: Mode, *, for_steps: bool = False
     ) -> tuple[Graph, list[Edge]]:
         models = self._models[for_steps]
-        graph, results, _ = build_plain(
+        graph, results, _ = build_form(
             self.definition, most_opened, mode, models, for_steps=for_steps
         )
         edges = []
         for result, positions in zip(results, self.positions, strict=True):
-            if result.scatters is None:
+            if isinstance(result, EntryResult):
                 edges += [result.entries.get(k, ZERO) for k in positions]
             else:
-                edges.append(graph.add([self._entry(graph, result, s) for s in result.scatters]))
+                edges.append(
+                    graph.add([self._entry(graph, result, s) for s in result.as_scatters(graph)])
+                )
         return graph, edges
 
     def _entry(self, graph: Graph, result: Result, scatter: Scatter) -> Edge:
         """Return what a scatter adds at one position. A loop over a whole axis picks a term."""
-        t = translator(graph, self.definition.arguments)
+        lasts = length_edges(graph, self.definition.arguments, [n - 1 for n in result.shape])
         value, picked = scatter.value, {}
-        for symbol, at, length in zip(
-            self.entry_symbols, scatter.position, result.shape, strict=False
-        ):
-            wanted, whole = t.variable(symbol), (ZERO, t.read(sympy.sympify(length - 1)))
+        for symbol, at, last in zip(self.entry_symbols, scatter.position, lasts, strict=False):
+            wanted, whole = graph.variable(symbol, False), (ZERO, last)
             if at in scatter.loops and at[1] not in picked and graph.nodes[at[1]][1] == whole:
                 picked[at[1]] = wanted
             else:
@@ -74,15 +76,17 @@ class Forms:
                 )
         for index in reversed(scatter.loops):
             if index[1] not in picked:
-                value = graph.reduce("sum", index, value)
-        for number, symbol in picked.items():
-            (value,) = graph.copy_from(graph, [value], {number: symbol})
+                value = SUM.of(graph, index, value)
+        for number, wanted in picked.items():
+            (value,) = graph.substitute([value], {number: wanted})
         return value
 
     def expression(self, most_operations: int = MOST_OPERATIONS) -> Any:
         """Return the closed form in its containers, or None if it is too large."""
         dense = sum(
-            math.prod(r.shape) for r in self.results if r.scatters is None and not r.is_sparse
+            math.prod(r.shape)
+            for r in self.results
+            if isinstance(r, EntryResult) and not r.is_sparse
         )
         form = (
             shortest_expression(self.derive, self.modes) if dense <= 25 * most_operations else None
@@ -94,7 +98,7 @@ class Forms:
             written = iter(write_settled(form, self.shapes, self.taken))
         parts = []
         for result, entries in zip(self.results, self._by_result(written), strict=True):
-            if result.scatters is not None:
+            if not isinstance(result, EntryResult):
                 parts.append(entries[0])
             elif result.is_sparse:
                 places = {divmod(k, result.shape[1]): entry for k, entry in entries.items()}
@@ -108,9 +112,9 @@ class Forms:
 
     @staticmethod
     def _flat(result: Result, entries: dict[int, sympy.Expr]) -> list[sympy.Expr]:
-        if result.scatters is not None:
+        if not isinstance(result, EntryResult):
             return [entries[0]]
-        positions = column_major(result) if result.is_sparse else range(math.prod(result.shape))
+        positions = result.stored() if result.is_sparse else range(math.prod(result.shape))
         return [entries.get(k, sympy.S.Zero) for k in positions]
 
     def writer(self, form: Form, most_operands: int | None = None) -> Writer:
@@ -125,7 +129,7 @@ class Forms:
         return assignments, [entry for pair in pairs for entry in self._flat(*pair)]
 
 
-@collector_paused()
+@without_collecting
 def closed_form(definition: Definition, results: Sequence[Result]) -> Any:
     expr = Forms(definition, results).expression()
     if expr is None:
@@ -136,6 +140,6 @@ def closed_form(definition: Definition, results: Sequence[Result]) -> Any:
     return expr
 
 
-@collector_paused()
+@without_collecting
 def steps(definition: Definition, results: Sequence[Result]) -> tuple[list, list[sympy.Expr]]:
     return Forms(definition, results).steps()

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..algebra.graph import Edge, Node
+from ..algebra.edges import Edge, Node
 
 
 def depth_first(nodes: Sequence[Node], edges: Sequence[Edge]) -> list[int]:

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
+from ..algebra.edges import Edge, Node
 from ..algebra.form_graph import to_sympy
-from ..algebra.graph import Edge, Node
-from .measure import count_uses, depth_first
+from .measure import count_uses, depth_first, written_size
 
+# A coefficient that moves into a sum may move on through every level below it, by recursion.
+_MOST_DEPTH = 150
 # An operand is paired with this many others at most, which keeps long sums linear.
 _WINDOW = 16
 Group = dict[int, int]  # each operand's sign in a sum, or its exponent, 1 or -1, in a product
@@ -58,6 +60,7 @@ class _Sheet:
         self._variants = {n: len(found) for n, found in sizes.items()}
         self._scaled: dict[Edge, int] = {}
         self._uses = count_uses(source, order, edges)
+        self._is_deep = written_size(source, edges)[1] > _MOST_DEPTH
         for number in order:
             op, args, data = source[number]
             if op not in self.groups:
@@ -71,6 +74,8 @@ class _Sheet:
     def _takes_coefficient(self, number: int) -> bool:
         """Return whether a sum or product is better written with its coefficient inside."""
         op, args, _ = self.source[number]
+        if op == "add" and self._is_deep:
+            return False
         if op == "mul" or self.multiply_out:
             return self._variants[number] == 1 or self.multiply_out
         return self._variants[number] == 1 and sum(abs(c) == 1 for c, n in args if n) < 2

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import sympy
 
-from ..algebra.graph import CONDITIONS, Edge, Node
+from ..algebra.edges import CONDITIONS, Edge, Node
 from .measure import count_uses, depth_first
 
 # Each trial is a pass over the form, so only small forms are searched.

@@ -5,14 +5,16 @@ from itertools import count
 from typing import Any
 
 import sympy
-from sympy.matrices.expressions.matexpr import MatrixElement
 
+from ..algebra.edges import CONDITIONS, ZERO, Edge, Node
 from ..algebra.form_graph import to_sympy
-from ..algebra.graph import CONDITIONS, REDUCTIONS, ZERO, Edge, Node
 from ..algebra.op import OPS
+from ..algebra.structure import NOTHING, STRUCTURED, scope_of
 from ..codegen.progress import track
 from ..definition import Shape
-from . import unevaluated
+from ..reading.model import asking_sympy
+from ..structured import unevaluated
+from ..structured.indices import INDEX
 from .measure import count_uses, depth_first
 
 # A step is named once it is this deep, as SymPy recurses on depth.
@@ -64,7 +66,7 @@ class Writer:
         return self.results()
 
     def results(self) -> list[sympy.Expr]:
-        return [self._edge(edge) for edge in self.edges]
+        return [self.edge(edge) for edge in self.edges]
 
     def assignments(self) -> Iterator[tuple[sympy.Basic, sympy.Basic]]:
         """Write the nodes, and yield those that get a name. `results` may be called afterwards."""
@@ -76,16 +78,19 @@ class Writer:
         )
         names = (f"{stem}{k}" for k in count())
         forced = {n for number in self.order for n in self._must_name(number)}
-        depths, sizes, indices = {0: 0}, {0: 0}, {0: frozenset[int]()}
+        depths, sizes, indices = {0: 0}, {0: 0}, {0: NOTHING}
         for number in track(self.order, "writing the steps", least=2000):
             self._write(number)
             op, args, _ = nodes[number]
             depths[number] = 1 + max((depths[n] for _, n in args), default=0)
             sizes[number] = 1 + sum(sizes[n] for _, n in args)
-            own = frozenset([number] * (op == "index")).union(*(indices[n] for _, n in args))
-            indices[number] = own - {args[0][1]} if op in REDUCTIONS else own
+            indices[number] = scope_of(nodes[number], number, indices)
             sign, value = self._written[number]
-            if op in ("index", "load") or value.is_Atom or not args:
+            if (
+                (op in STRUCTURED and STRUCTURED[op].is_written_in_place)
+                or value.is_Atom
+                or not args
+            ):
                 continue
             if indices[number]:
                 is_named = depths[number] > 8 * _MOST_DEPTH or (
@@ -93,7 +98,7 @@ class Writer:
                 )
             else:
                 is_named = number in forced or uses[number] > 1 or depths[number] > _MOST_DEPTH
-            if is_named and op not in CONDITIONS and op != "pick":
+            if is_named and op not in CONDITIONS:
                 name = next(names)
                 symbol = (
                     sympy.MatrixSymbol(name, *value.shape)
@@ -114,7 +119,7 @@ class Writer:
         if op in _RELATIONS or op in ("max", "min"):
             yield from (n for _, n in args if n in self._branching)
 
-    def _edge(self, edge: Edge, *, is_term: bool = False) -> Any:
+    def edge(self, edge: Edge, *, is_term: bool = False) -> Any:
         sign, value = self._written[edge[1]]
         c = sign * edge[0]
         if c < 0 and not is_term:
@@ -139,9 +144,7 @@ class Writer:
         args = args[: self.most_operands] if is_cut else args
         sign = 1
         if op == "add":
-            value = sympy.Add(
-                *(self._edge(arg, is_term=True) for arg in args), *[ELLIPSIS] * is_cut
-            )
+            value = sympy.Add(*(self.edge(arg, is_term=True) for arg in args), *[ELLIPSIS] * is_cut)
         elif op == "mul":
             factors = self._factors[number] = [(ELLIPSIS, 1)] * is_cut
             for (c, n), exponent in zip(args, data, strict=False):
@@ -149,10 +152,11 @@ class Writer:
                 if exponent == int(exponent) and own == -1:
                     sign, c = -sign if exponent % 2 else sign, -c
                 is_merged = exponent == 1 and self._written[n][0] * c == 1 and n in self._factors
-                factors += self._factors[n] if is_merged else [(self._edge((c, n)), exponent)]
+                factors += self._factors[n] if is_merged else [(self.edge((c, n)), exponent)]
             value = _product(factors)
         else:
-            value = self._other(number, op, args, data)
+            with asking_sympy("a closed form", op):
+                value = self._other(number, op, args, data)
         # SymPy has its own view of where an odd function's sign belongs.
         if op in OPS and _is_negative(value):
             sign, value = -sign, -value
@@ -161,41 +165,19 @@ class Writer:
     def _other(self, number: int, op: str, args: Sequence[Edge], data: Any) -> Any:
         if op in ("variable", "constant"):
             return data
-        if op == "length":
-            return sympy.sympify(
-                self.shapes[data[0]][data[1]] if data[0] in self.shapes else data[0].shape[data[1]]
-            )
-        if op == "index":
-            own = self.index_names.get(data)
-            if own is None or (str(own) in self.taken and not self._may_reuse(own, data)):
-                own = sympy.Symbol(next(unused_names(self.taken, "ijklm")), integer=True)
-            self.taken.add(str(own))
-            return own
+        if op in STRUCTURED:
+            return STRUCTURED[op].write(self, number)
         if op == "and":
             return sympy.And(*map(self._condition, args))
         if op == "select":
             return self._piecewise(*args)
-        if op in REDUCTIONS:
-            limits = self._edge(args[0]), *map(self._edge, self.nodes[args[0][1]][1])
-            kind = sympy.Sum if op == "sum" else sympy.Product
-            return unevaluated.reduction(kind, self._edge(args[1]), limits)
-        values = [self._edge(arg) for arg in args]
+        values = [self.edge(arg) for arg in args]
         if op in _RELATIONS:
             relation = _RELATIONS[op](*values, evaluate=False)
             return relation.reversed if values[0].is_number else relation
-        if op == "load":
-            return data[tuple(values)]
         if op == "opaque":
             slots, template = data
             return template.subs(dict(zip(slots, values, strict=True)), simultaneous=len(slots) > 1)
-        if op == "factor":
-            return unevaluated.matrix(data, values)
-        if op == "solve":
-            return unevaluated.Solve(values[0], unevaluated.matrix(len(values) - 1, values[1:]))
-        if op == "pick":
-            return MatrixElement(values[0], data, 0)
-        if op == "det":
-            return sympy.Determinant(values[0])
         if op == "re" and data:
             return values[0]
         function = OPS[op].sympy
@@ -211,18 +193,25 @@ class Writer:
             return function(*values, evaluate=False)
         return value
 
+    def index_symbol(self, level: int) -> sympy.Basic:
+        own = self.index_names.get(level)
+        if own is None or (str(own) in self.taken and not self._may_reuse(own, level)):
+            own = sympy.Symbol(next(unused_names(self.taken, "ijklm")), integer=True)
+        self.taken.add(str(own))
+        return own
+
     def _may_reuse(self, symbol: sympy.Basic, level: int) -> bool:
         """Sums of one level never nest, so they can all keep the user's name for their index."""
         owners = [n for n in self.order if n in self._written and self._written[n][1] == symbol]
-        return bool(owners) and all(self.nodes[n][0::2] == ("index", level) for n in owners)
+        return bool(owners) and all(self.nodes[n][0::2] == (INDEX.name, level) for n in owners)
 
     def _piecewise(self, condition: Edge, then: Edge, otherwise: Edge) -> sympy.Expr:
         op, sides, _ = self.nodes[condition[1]]
-        if condition[0] > 0 and op == "equal" and otherwise == ZERO and self._edge(then) == 1:
-            return sympy.KroneckerDelta(*map(self._edge, sides))
+        if condition[0] > 0 and op == "equal" and otherwise == ZERO and self.edge(then) == 1:
+            return sympy.KroneckerDelta(*map(self.edge, sides))
         if condition[0] < 0:
             condition, then, otherwise = (1, condition[1]), otherwise, then
-        pairs, rest = [(self._edge(then), self._condition(condition))], self._edge(otherwise)
+        pairs, rest = [(self.edge(then), self._condition(condition))], self.edge(otherwise)
         scale, inner = rest.as_coeff_Mul()
         if isinstance(inner, sympy.Piecewise):
             pairs += inner.args if scale == 1 else [(scale * e, holds) for e, holds in inner.args]

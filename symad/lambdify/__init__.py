@@ -7,9 +7,10 @@ from inspect import Signature
 from typing import Any
 
 from ..attributes import user_attributes
+from ..calling.caller import NativeCaller
 from ..calling.signature import bind, signature
 from ..codegen.runtime.entry import install
-from ..codegen.runtime.vectorcall import with_vectorcall
+from ..codegen.system.vectorcall import with_vectorcall
 from ..definition import Argument
 from ..errors import UnsupportedError
 from ..trees import describe
@@ -113,9 +114,9 @@ class _Lambdified:
         results = Results(expr, variables_in(items), has_scipy)
         kernels = Kernels(items, results.leaves, steps, results.container, use_imps)
         caller, entry = kernels.real.caller, kernels.call
-        if caller.is_native:
-            entry = caller.variant(())[0].entry(kernels.call, results.container)
-            entry = kernels.stacks.guarded(entry, kernels.call)
+        if is_native := isinstance(caller, NativeCaller):
+            takes_batches = not kernels.stacks.ranks
+            entry = caller.usual.entry(entry, results.container, takes_batches=takes_batches)
         outer = tuple(Argument(getattr(a, "name", f"arg{k}"), ()) for k, a in enumerate(args))
         self._leaves, self._arguments = results.leaves, outer if groups else kernels.arguments
         if groups or results.needs_rebuilding:
@@ -128,7 +129,7 @@ class _Lambdified:
             helpers |= {"refuse_labels": partial(refuse_labels, groups)}
             exec(source, scope := {"entry": entry, **helpers, **results.names})
             self.__call__ = scope.pop("call")
-        elif caller.is_native and not kernels.stacks.ranks:
+        elif is_native:
             install(self, entry)
         else:
             self.__call__ = entry

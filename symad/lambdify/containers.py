@@ -11,13 +11,20 @@ from ..calling.labels import is_labelled
 from ..errors import InputValueError
 from ..reading.model import SEQUENCES, expression, flatten, require_ordered
 from ..trees import describe
-from .choices import as_piecewise
+
+_GROUPS = (sympy.MatrixBase, sympy.NDimArray, sympy.Tuple, sympy.FiniteSet, sympy.Dict, sympy.Point)
 
 
 def _is_group(item: Any) -> bool:
-    if isinstance(item, str | sympy.Expr) and not isinstance(item, sympy.MatrixBase):
-        return False
-    return isinstance(item, Iterable | sympy.MatrixBase)
+    if isinstance(item, _GROUPS):
+        return True
+    # SymPy's other iterables, such as sets and sequences, may be symbolic or have no end.
+    return isinstance(item, Iterable) and not isinstance(item, str | sympy.Basic)
+
+
+def _is_dict(item: Any) -> bool:
+    """The elements of SymPy's rings are dicts of their coefficients, but no containers."""
+    return isinstance(item, dict) and not type(item).__module__.startswith("sympy.polys.")
 
 
 def listed(args: Any) -> list:
@@ -34,7 +41,7 @@ def listed(args: Any) -> list:
 
 def snapshot(item: Any) -> Any:
     """Return a copy of nested containers, since kernels and pickles are made from them later."""
-    if isinstance(item, dict):
+    if _is_dict(item):
         return {key: snapshot(value) for key, value in item.items()}
     if isinstance(item, list | tuple):
         return (list if isinstance(item, list) else tuple)(map(snapshot, item))
@@ -79,7 +86,8 @@ def refuse_labels(groups: list[tuple[int, list]], values: Any) -> None:
 
 
 def variables_in(items: list) -> set:
-    return {part for item in items for part in (item if isinstance(item, list) else [item])}
+    parts = (part for item in items for part in (item if isinstance(item, list) else [item]))
+    return {part for part in parts if isinstance(part, sympy.Basic)}
 
 
 def misnested(args: list, error: Exception) -> InputValueError:
@@ -117,7 +125,7 @@ class Results:
         return self._write(key) if is_known else self._name(key)
 
     def _write(self, item: Any) -> str:
-        if isinstance(item, dict | sympy.Dict):
+        if _is_dict(item) or isinstance(item, sympy.Dict):
             pairs = (f"{self._key(key)}: {self._write(value)}" for key, value in item.items())
             return "{" + ", ".join(pairs) + "}"
         if isinstance(item, SEQUENCES):
@@ -128,13 +136,19 @@ class Results:
             self.leaves.append(item.as_immutable())
         elif isinstance(item, np.ndarray | sympy.NDimArray):
             shape, entries = flatten(item, "An output")
-            entries = [as_piecewise(expression(entry, "An output")) for entry in entries]
+            entries = [expression(entry, "An output") for entry in entries]
             self.leaves.append(
                 sympy.ImmutableDenseNDimArray(entries, shape) if shape else entries[0]
             )
         else:
-            self.leaves.append(item := as_piecewise(expression(item, "An output")))
+            self.leaves.append(item := expression(item, "An output"))
         if isinstance(item, sympy.matrices.sparse.SparseRepMatrix) and self._has_scipy:
             return f"{self._name(_sparse)}({value})"
-        is_condition = isinstance(item, Boolean) and not isinstance(item, sympy.Expr)
-        return f"{value} != 0" if is_condition else value
+        return f"{value} != 0" if _is_truth(item) else value
+
+
+def _is_truth(item: Any) -> bool:
+    """An ITE gives whichever branch it picks, and that may be a number."""
+    if isinstance(item, sympy.ITE):
+        return all(map(_is_truth, item.args[1:]))
+    return isinstance(item, Boolean) and not isinstance(item, sympy.Expr)

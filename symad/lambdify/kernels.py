@@ -9,18 +9,15 @@ import numpy as np
 import sympy
 from sympy.matrices.expressions.matexpr import MatrixElement
 
-from ..algebra.kernel_graph import KernelGraph
-from ..built import Built
 from ..calling import labels
 from ..calling.signature import bind
 from ..calling.values import numeric
-from ..composition import parts
+from ..calls import parts
 from ..definition import is_complex
 from ..errors import InputValueError, UnsupportedError
 from ..function import Function
 from ..reading.model import is_variable, read_model
 from ..trees import postorder
-from .choices import refuse_inner_choices
 from .containers import variables_in
 from .stacks import Stacks
 
@@ -46,7 +43,6 @@ class Kernels:
                     f"{node.func} is an implemented_function, whose Python code cannot be "
                     "compiled. Write it as an expression, or use sympy.lambdify."
                 )
-        refuse_inner_choices(nodes, [value for _, value in steps])
         self.stacks = Stacks(self.items, leaves, steps, nodes)
         self.columns = [
             k for k, i in enumerate(self.items) if isinstance(i, sympy.MatrixSymbol) and i.cols == 1
@@ -72,8 +68,8 @@ class Kernels:
         values = tuple(map(_readable, self.items, values))
         if labels.has_labels(values):
             for item, value in zip(self.items, values, strict=True):
-                _require_plain_subscripts(item, value)
-            return labels.call(self.real.definition, lambda *plain: self._general(plain), values)
+                _require_positional_labels(item, value)
+            return labels.call(self.real.definition, lambda *bare: self._general(bare), values)
         self.stacks.refuse(values)
         kinds = tuple(map(_kind, self.items, values))
         is_flat = bool(self.columns) and any(np.ndim(values[k]) == 1 for k in self.columns)
@@ -114,7 +110,7 @@ class Kernels:
         model = dataclasses.replace(
             model, arguments=arguments, outputs=outputs, is_tuple=self.container is not None
         )
-        return Function.from_built(model, Built.from_model(KernelGraph(), model))
+        return Function.from_definition(model)
 
     def _retyped(self, item: Any, kind: bool, rule: dict) -> Any:
         """Return an argument that is real or complex as `kind` says, and note any new symbols."""
@@ -132,7 +128,8 @@ class Kernels:
                 rule[item] = sympy.ImmutableMatrix(*item.shape, entries)
         elif kind != is_complex(item) if is_variable(item) else isinstance(item, _PLACEHOLDERS):
             rule[item] = sympy.Dummy(getattr(item, "name", "value"), **traits)
-        return rule.get(item, item)
+        # Anything else may have no hash, and is refused when the model is read.
+        return rule.get(item, item) if isinstance(item, sympy.Basic) else item
 
 
 def _spread(parts: Sequence, kinds: tuple) -> Sequence:
@@ -193,7 +190,7 @@ def _readable(item: Any, value: Any) -> Any:
     return value[: len(item)] if isinstance(item, _Leading) else value
 
 
-def _require_plain_subscripts(item: Any, value: Any) -> None:
+def _require_positional_labels(item: Any, value: Any) -> None:
     """In SymPy's code, `a[0]` of a Series is the entry labelled 0, wherever that is."""
     if isinstance(item, sympy.IndexedBase | _Leading) and labels.is_labelled(value):
         index = value.index if value.ndim == 1 and hasattr(value, "iloc") else np.arange(0)

@@ -4,14 +4,14 @@ NumPy takes the last two axes of a stack for the matrix, and broadcasts a scalar
 columns. A kernel takes the first two, and gives each point a matrix.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import sympy
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from ..calling.values import numeric
-from ..composition import parts
+from ..calls import parts
 from ..errors import UnsupportedError
 from ..trees import describe, postorder
 
@@ -49,20 +49,6 @@ class Stacks:
                     "values for it. Loop over them, or use symad.Function, whose batch axes come "
                     "last: `np.moveaxis(stack, 0, -1)`."
                 )
-
-    def guarded(self, entry: Callable[..., Any], general: Callable[..., Any]) -> Callable[..., Any]:
-        """Return the native entry point, behind a test that sends batches to `general` instead."""
-        ranks, count = list(self.ranks.items()), len(self.items)
-
-        def call(*values: Any, **named: Any) -> Any:
-            if named or len(values) != count:
-                return general(*values, **named)
-            for k, rank in ranks:
-                if getattr(values[k], "ndim", 0) > rank:
-                    return general(*values)
-            return entry(*values)
-
-        return call if ranks else entry
 
 
 def _is_algebra(node: sympy.Basic) -> bool:

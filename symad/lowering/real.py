@@ -27,15 +27,15 @@ class Real:
         return Real(self.program, self.program.constant(abs(other)), sign)
 
     @property
-    def plain(self) -> int:
+    def signed(self) -> int:
         """The register that holds this value, sign and all."""
         if not self.sign:
             return self.program.constant(0.0)
         return self.register if self.sign > 0 else self.program.emit("neg", self.register)
 
     def call(self, op: str, *others: Real | float) -> Real:
-        operands = (self.like(other).plain for other in others)
-        return Real(self.program, self.program.emit(op, self.plain, *operands))
+        operands = (self.like(other).signed for other in others)
+        return Real(self.program, self.program.emit(op, self.signed, *operands))
 
     def _new(self, sign: int, op: str, *registers: int) -> Real:
         return Real(self.program, self.program.emit(op, *registers), sign)
@@ -242,6 +242,7 @@ RECIPES: dict[str, Callable[..., Real]] = {
     "power_log": lambda k, x, e, y: (x.equals(0) & y.equals(0)).choose(
         0, y * Real(x.program, integer_power(x.program, x.call("log").register, int(_order(k))))
     ),
+    "odd_power": lambda x, e, size: RECIPES["sign"](x) * size,
     "radial": lambda k, u, r: _radial(_order(k), r),
     "li": lambda x: x.call("log").call("Ei"),
     "nearest": lambda x: (x + 0.5).call("floor"),

@@ -1,40 +1,39 @@
-"""Read the call of a Function inside an expression."""
+"""Read the call of a Function inside an expression. It stays a call here."""
 
-from ..algebra.graph import ZERO
-from ..composition import CallResult
+from ..algebra.edges import ZERO
+from ..calls import CallEntry
 from ..definition import is_complex
 from ..errors import InputValueError
+from ..structured.arrays import DATA
+from ..structured.calls import CALL
+from ..structured.parts import PICK
 from .translate import Reading, Translator, reads
 
 
-@reads(CallResult)
-def _call(t: Translator, node: CallResult) -> Reading:
-    """Copy the callee's graph in, with its variables replaced by the operands."""
+@reads(CallEntry)
+def _call(t: Translator, node: CallEntry) -> Reading:
     graph, call = t.graph, node.call
     if call not in t.calls:
-        source, results, _ = call.function.plain if graph.is_plain else call.function.built
-        graph.callees[call.function] = None
-        bindings, arrays = {}, {}
-        for argument, operand in zip(call.definition.arguments, call.operands, strict=True):
-            if argument.array is not None:
-                if operand not in t.shapes and not t.is_open:
-                    raise InputValueError(f"The data array {operand} is not an argument. Add it.")
-                arrays[argument.array] = operand
-                continue
-            edges = yield from t.numbers(operand)
-            for variable, edge in zip(argument.variables, edges, strict=True):
+        arguments = call.callee.definition.arguments
+        numbers = [e for operand in call.operands if type(operand) is tuple for e in operand]
+        edges = yield from t.numbers(numbers)
+        if graph.complex:
+            variables = (variable for argument in arguments for variable in argument.variables)
+            for variable, edge in zip(variables, edges, strict=True):
                 if edge[1] in graph.complex and not is_complex(variable):
                     raise InputValueError(
                         f"A Function is called with a complex expression for its real {variable}. "
                         f"Declare it as Symbol({str(variable)!r}, complex=True)."
                     )
-                # A real operand of a complex variable must still take the complex branches.
-                if is_complex(variable) and edge[1] not in graph.complex and not graph.is_plain:
-                    edge = (1, graph.node("complex", (edge,), None, True))
-                if number := source.numbers.get(("variable", (), variable)):
-                    bindings[number] = edge
-        copied = iter(
-            graph.copy_from(source, [e for r in results for e in r.edges()], bindings, arrays)
-        )
-        t.calls[call] = [result.with_edges(copied).entries for result in results]
-    return graph.seal(t.calls[call][node.result].get(node.entry, ZERO))
+        for argument, operand in (
+            zip(arguments, call.operands, strict=True)
+            if len(numbers) < len(call.expressions)
+            else ()
+        ):
+            if argument.array is not None:
+                t.require_array(operand, len(argument.shape), f"The call's {argument.name}")
+                edges.append(DATA.of(graph, operand))
+        # The operands of the variables come first, and then the data arrays.
+        t.calls[call] = 1, graph.node(CALL.name, tuple(edges), call.callee, False)
+    place = call.callee.places.get((node.result, node.entry))
+    return ZERO if place is None else PICK.of(graph, t.calls[call], place)

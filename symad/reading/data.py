@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import sympy
 
-from ..definition import Argument, is_complex
+from ..definition import Argument
 from ..errors import InputValueError
+from ..structured.arrays import DATA, LOAD
 from ..trees import describe
 from .model import is_variable
 from .translate import Reading, Translator, reads
@@ -14,20 +15,14 @@ from .translate import Reading, Translator, reads
 @reads(sympy.Indexed)
 def _indexed(t: Translator, node: sympy.Indexed) -> Reading:
     array = node.base
-    if array not in t.shapes and not t.is_open:
-        if is_variable(node):
-            return t.variable(node)
-        raise InputValueError(
-            f"{describe(node)} needs the data array {array}, which is not an argument. Add it to "
-            "the arguments, as the very IndexedBase (with the same shape=) that the model uses."
-        )
-    rank = len(t.shapes.setdefault(array, tuple(array.shape or [sympy.oo] * node.rank)))
-    if node.rank != rank:
-        raise InputValueError(f"{describe(node)} has {node.rank} indices, but {array} has {rank}.")
+    if array not in t.shapes and not t.is_open and is_variable(node):
+        return t.variable(node)
+    if len(t.shapes.get(array, ())) != node.rank:
+        t.require_array(array, node.rank, describe(node))
     indices = yield from t.numbers(node.indices)
     if t.graph.any_complex(indices):
         raise InputValueError(f"{describe(node)} has a complex index.")
-    return t.graph.load(array, indices, is_complex(array))
+    return LOAD.of(t.graph, DATA.of(t.graph, array), indices)
 
 
 def length_symbols(

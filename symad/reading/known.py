@@ -13,6 +13,7 @@ from sympy.codegen import cfunctions, numpy_nodes
 
 from ..algebra import composite, special
 from ..algebra.op import OPS, Op
+from .model import asking_sympy
 
 ROWS = {
     op.sympy.__name__: op
@@ -22,9 +23,12 @@ ROWS = {
 
 
 def sympy_name(kind: type) -> str | None:
-    """Return the name of one of SymPy's own classes, and None for anyone else's."""
+    """Return the name of a class of SymPy's or of symad's, and None for anyone else's."""
     module = kind.__module__ or ""
-    is_own = module.startswith("sympy.") and vars(sys.modules[module]).get(kind.__name__) is kind
+    is_own = (
+        module.startswith(("sympy.", "symad."))
+        and vars(sys.modules[module]).get(kind.__name__) is kind
+    )
     return kind.__name__ if is_own else None
 
 
@@ -45,7 +49,10 @@ def row_of(node: sympy.Basic) -> tuple[Op | None, tuple[sympy.Expr, ...]]:
 def spelling_of(node: sympy.Basic) -> sympy.Basic | None:
     """Return a node written in other classes, or None if it has no spelling for these operands."""
     spell = SPELLINGS.get(sympy_name(type(node)) or "")
-    return spell(*node.args) if spell else None
+    if spell is None:
+        return None
+    with asking_sympy("a formula for the value", node):
+        return spell(*node.args)
 
 
 def _spherical_hankel(side: int, hankel: type) -> Callable[..., sympy.Expr]:
@@ -53,16 +60,18 @@ def _spherical_hankel(side: int, hankel: type) -> Callable[..., sympy.Expr]:
         # In one half of the plane jn and yn grow, while their sum decays.
         decays = sympy.Gt(side * sympy.im(z, evaluate=False), 1, evaluate=False)
         decaying = sqrt(pi / 2) * hankel(n + S.Half, z, evaluate=False) / sqrt(z)
-        plain = sympy.jn(n, z, evaluate=False) + side * I * sympy.yn(n, z, evaluate=False)
-        return Piecewise((decaying, decays), (plain, True), evaluate=False)
+        total = sympy.jn(n, z, evaluate=False) + side * I * sympy.yn(n, z, evaluate=False)
+        return Piecewise((decaying, decays), (total, True), evaluate=False)
 
     return spell
 
 
 def _spherical_harmonic(
     n: sympy.Expr, m: sympy.Expr, theta: sympy.Expr, phi: sympy.Expr
-) -> sympy.Expr:
+) -> sympy.Expr | None:
     """The sine is taken of theta itself, since 1 - cos(theta)**2 cancels near the poles."""
+    if m.is_integer is False and not m.is_Float:
+        return None
     order, sine = sympy.Abs(m), sympy.sin(theta)
     # Unlike Abs, this has a slope at the pole, where the range of theta starts.
     size = Piecewise((-sine, sympy.Lt(sine, 0, evaluate=False)), (sine, True), evaluate=False)
@@ -70,7 +79,10 @@ def _spherical_harmonic(
     scale = S.NegativeOne ** ((order + m) / 2) * sqrt((2 * n + 1) / (4 * pi) * square)
     polynomial = sympy.gegenbauer(n - order, order + S.Half, sympy.cos(theta), evaluate=False)
     value = scale * (sine if order.is_even else size) ** order * polynomial * sympy.exp(I * m * phi)
-    return Piecewise((S.NaN, n < 0), (0, order > n), (value, True))
+    # The formula needs a whole order, and only a whole degree vanishes below its order.
+    below = Piecewise((0, sympy.Eq(sympy.floor(n), n)), (S.NaN, True))
+    is_undefined = (n < 0) | sympy.Ne(sympy.floor(m), m)
+    return Piecewise((S.NaN, is_undefined), (below, order > n), (value, True))
 
 
 def _harmonic(n: sympy.Expr, order: sympy.Expr = S.One) -> sympy.Expr | None:

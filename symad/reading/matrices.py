@@ -12,10 +12,12 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 from sympy.matrices.expressions.slice import MatrixSlice
 
 from ..algebra import table
-from ..algebra.graph import ONE, ZERO, Edge, Graph
+from ..algebra.edges import ONE, ZERO, Edge
+from ..algebra.graph import Graph
 from ..errors import InputValueError, OutOfRangeError, UnsupportedError
+from ..structured.linear import DETERMINANT, FACTOR, SOLVE
 from ..trees import describe
-from .model import flatten, matrix_shape
+from .model import asking_sympy, flatten, matrix_shape
 from .translate import Reading, Translator, reads
 
 # Up to this size a determinant is a sum of minors, whose slopes hold at singular matrices too.
@@ -37,8 +39,8 @@ def _multiply(graph: Graph, a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def _solve(graph: Graph, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    factor = graph.factor(a)
-    return matrix((x for column in b.T for x in graph.solve(factor, column)), *b.T.shape).T
+    factor = FACTOR.of(graph, a)
+    return matrix((x for column in b.T for x in SOLVE.of(graph, factor, column)), *b.T.shape).T
 
 
 def _each(function: object, *operands: np.ndarray) -> np.ndarray:
@@ -60,7 +62,13 @@ def _symbol(t: Translator, node: sympy.MatrixSymbol) -> np.ndarray:
 @reads(sympy.MatrixExpr)
 def _other(t: Translator, node: sympy.MatrixExpr) -> Reading:
     matrix_shape(node)
-    explicit = node.as_explicit()
+    with asking_sympy("the entries", node):
+        explicit = node.as_explicit()
+    if explicit.shape != node.shape:
+        raise InputValueError(
+            f"{describe(node)} has the shape {node.shape}, but entries of shape {explicit.shape}. "
+            "Check that its operands are of the kinds that it takes."
+        )
     if any(isinstance(entry, MatrixElement) and entry.parent is node for entry in explicit):
         raise UnsupportedError(f"Unsupported matrix expression {type(node).__name__}.")
     return (yield [explicit])[0]
@@ -72,20 +80,31 @@ def _element(t: Translator, node: MatrixElement) -> Reading:
         raise UnsupportedError(
             f"{describe(node)} has a symbolic index. Use an IndexedBase for data to sum over."
         )
-    if not (0 <= node.i < node.parent.rows and 0 <= node.j < node.parent.cols):
-        raise OutOfRangeError(f"{describe(node)} is outside the shape {node.parent.shape}.")
-    return (yield [node.parent])[0][int(node.i), int(node.j)]
+    (whole,) = yield from t.matrices([node.parent])
+    if not (0 <= node.i < whole.shape[0] and 0 <= node.j < whole.shape[1]):
+        raise OutOfRangeError(f"{describe(node)} is outside the shape {whole.shape}.")
+    return whole[int(node.i), int(node.j)]
 
 
 @reads(MatrixSlice)
 def _slice(t: Translator, node: MatrixSlice) -> Reading:
-    rows, columns = (slice(*map(int, part)) for part in (node.rowslice, node.colslice))
-    return (yield [node.parent])[0][rows, columns]
+    parts = node.rowslice, node.colslice
+    if not all(number.is_Integer for part in parts for number in part):
+        raise UnsupportedError(f"{describe(node)} has a symbolic index. Slice with whole numbers.")
+    matrix_shape(node)
+    (whole,) = yield from t.matrices([node.parent])
+    for axis, (start, _, step) in enumerate(parts):
+        # SymPy rounds the length down, where Python's slices round it up.
+        places = [int(start) + k * int(step) for k in range(node.shape[axis])]
+        if not all(0 <= place < whole.shape[axis] for place in places):
+            raise OutOfRangeError(f"{describe(node)} is outside the shape {node.parent.shape}.")
+        whole = whole.take(places, axis)
+    return whole
 
 
 @reads(sympy.Transpose, sympy.Adjoint)
 def _transpose(t: Translator, node: sympy.MatrixExpr) -> Reading:
-    turned = (yield node.args)[0].T
+    turned = (yield from t.matrices(node.args))[0].T
     if isinstance(node, sympy.Transpose):
         return turned
     return _each(lambda entry: t.graph.apply(table.conjugate, entry), turned)
@@ -93,17 +112,21 @@ def _transpose(t: Translator, node: sympy.MatrixExpr) -> Reading:
 
 @reads(sympy.MatAdd)
 def _add(t: Translator, node: sympy.MatAdd) -> Reading:
-    return reduce(lambda a, b: _each(lambda *pair: t.graph.add(pair), a, b), (yield node.args))
+    terms = yield from t.matrices(node.args)
+    return reduce(lambda a, b: _each(lambda *pair: t.graph.add(pair), a, b), terms)
 
 
 @reads(sympy.HadamardProduct)
 def _hadamard(t: Translator, node: sympy.HadamardProduct) -> Reading:
-    return reduce(lambda a, b: _each(t.graph.mul, a, b), (yield node.args))
+    return reduce(lambda a, b: _each(t.graph.mul, a, b), (yield from t.matrices(node.args)))
 
 
 @reads(sympy.BlockMatrix)
 def _blocks(t: Translator, node: sympy.BlockMatrix) -> Reading:
-    blocks, width = (yield node.blocks.flat()), node.blocks.cols
+    matrix_shape(node)
+    blocks, width = (yield from t.matrices(node.blocks.flat())), node.blocks.cols
+    if not blocks:
+        return matrix((), 0, 0)
     return np.block([blocks[start : start + width] for start in range(0, len(blocks), width)])
 
 
@@ -113,10 +136,10 @@ def _product(t: Translator, node: sympy.MatMul) -> Reading:
     graph = t.graph
     factors = [arg for arg in node.args if arg.is_Matrix]
     scalars = yield from t.numbers([arg for arg in node.args if not arg.is_Matrix])
-    (result,) = yield factors[-1:]
+    (result,) = yield from t.matrices(factors[-1:] or [sympy.S.One])
     for factor in factors[-2::-1]:
         is_inverse = isinstance(factor, sympy.MatPow) and factor.exp == -1
-        (left,) = yield [factor.base if is_inverse else factor]
+        (left,) = yield from t.matrices([factor.base if is_inverse else factor])
         result = (_solve if is_inverse else _multiply)(graph, left, result)
     scale = graph.product(scalars, [1] * len(scalars))
     return _each(lambda entry: graph.mul(scale, entry), result)
@@ -126,7 +149,7 @@ def _product(t: Translator, node: sympy.MatMul) -> Reading:
 def _power(t: Translator, node: sympy.MatPow) -> Reading:
     if not node.exp.is_Integer:
         raise UnsupportedError(f"{describe(node)} is a matrix to a power that is not an integer.")
-    (base,) = yield [node.base]
+    (base,) = yield from t.matrices([node.base])
     result = _identity(len(base))
     if node.exp < 0:
         base = _solve(t.graph, base, result)
@@ -138,7 +161,7 @@ def _power(t: Translator, node: sympy.MatPow) -> Reading:
 
 @reads(MatrixSolve)
 def _matrix_solve(t: Translator, node: MatrixSolve) -> Reading:
-    a, b = yield [node.matrix, node.vector]
+    a, b = yield from t.matrices([node.matrix, node.vector])
     if not len(a) == len(b) == a.shape[1]:
         raise InputValueError(f"MatrixSolve needs a square system, not {a.shape} with {b.shape}.")
     return _solve(t.graph, a, b)
@@ -146,21 +169,21 @@ def _matrix_solve(t: Translator, node: MatrixSolve) -> Reading:
 
 @reads(sympy.Trace)
 def _trace(t: Translator, node: sympy.Trace) -> Reading:
-    return t.graph.add(list((yield node.args)[0].diagonal()))
+    return t.graph.add(list((yield from t.matrices(node.args))[0].diagonal()))
 
 
 @reads(DotProduct)
 def _dot(t: Translator, node: DotProduct) -> Reading:
-    a, b = yield node.args
+    a, b = yield from t.matrices(node.args)
     return _multiply(t.graph, a.reshape(1, -1), b.reshape(-1, 1))[0, 0]
 
 
 @reads(sympy.Determinant)
 def _determinant(t: Translator, node: sympy.Determinant) -> Reading:
-    graph, (rows,) = t.graph, (yield node.args)
+    graph, (rows,) = t.graph, (yield from t.matrices(node.args))
     is_complex = graph.any_complex(rows.flat)
     if len(rows) > _MOST_MINORS and not is_complex:
-        return 1, graph.node("det", (graph.factor(rows),))
+        return DETERMINANT.of(graph, FACTOR.of(graph, rows))
     if len(rows) > _MOST_COMPLEX_MINORS:
         raise UnsupportedError(f"A complex determinant has at most {_MOST_COMPLEX_MINORS} rows.")
     minors: dict[tuple[int, ...], Edge] = {(): ONE}

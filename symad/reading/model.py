@@ -2,21 +2,46 @@
 
 import numbers
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import sympy
-from sympy.core.function import AppliedUndef
+from sympy.core.function import AppliedUndef, UndefinedFunction
 from sympy.matrices.expressions.matexpr import MatrixElement
 
-from ..composition import parts
+from ..calls import parts
 from ..definition import Argument, Model, Output
-from ..errors import InputTypeError, InputValueError
+from ..errors import InputTypeError, InputValueError, SymadError
 from ..trees import describe, postorder
 
 _EXPLICIT = (sympy.MatrixBase, sympy.NDimArray, np.ndarray)
 SEQUENCES = (list, tuple, sympy.Tuple)
+# SymPy has no error of its own for operands that a class cannot work with.
+_SYMPY_REFUSALS = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    NotImplementedError,
+    TypeError,
+    ValueError,
+)
+
+
+@contextmanager
+def asking_sympy(what: str, node: sympy.Basic | str) -> Iterator[None]:
+    """Enclose a question to SymPy alone, whose constructors let malformed nodes through."""
+    try:
+        yield
+    except SymadError:
+        raise
+    except _SYMPY_REFUSALS as error:
+        name = node if isinstance(node, str) else type(node).__name__
+        raise InputValueError(
+            f"SymPy cannot give {what} of this {name}: {describe(error)}. "
+            "Check that its operands are of the kinds that it takes."
+        ) from error
 
 
 def is_variable(item: object) -> bool:
@@ -24,8 +49,8 @@ def is_variable(item: object) -> bool:
         return True
     if isinstance(item, sympy.Derivative):
         return is_variable(item.expr) and set(item._wrt_variables) <= set(item.expr.args)
-    if isinstance(item, AppliedUndef):
-        return all(isinstance(arg, sympy.Symbol) for arg in item.args)
+    if isinstance(item, AppliedUndef) and isinstance(item.func, UndefinedFunction):
+        return len({arg for arg in item.args if isinstance(arg, sympy.Symbol)}) == len(item.args)
     if isinstance(item, MatrixElement) and not isinstance(item.parent, sympy.MatrixSymbol):
         return False
     is_element = isinstance(item, sympy.Indexed | MatrixElement)
@@ -34,6 +59,8 @@ def is_variable(item: object) -> bool:
 
 def flatten(item: Any, what: str) -> tuple[tuple[int, ...], list]:
     """Return the shape and row-major entries of nested containers. A column is a vector."""
+    if isinstance(item, sympy.Expr) and not item.is_Matrix:  # most are
+        return (), [item]
     if isinstance(item, _EXPLICIT):
         shape = tuple(map(int, item.shape))
         if isinstance(item, sympy.MatrixBase):
@@ -57,12 +84,16 @@ def flatten(item: Any, what: str) -> tuple[tuple[int, ...], list]:
 
 
 def matrix_shape(matrix: sympy.MatrixBase | sympy.MatrixExpr) -> tuple[int, ...]:
-    if not all(isinstance(length, int | sympy.Integer) for length in matrix.shape):
+    with asking_sympy("the shape", matrix):
+        shape = matrix.shape
+    if not all(isinstance(length, int | sympy.Integer) for length in shape):
         raise InputValueError(
-            f"{describe(matrix)} has the symbolic shape {matrix.shape}. Give a MatrixSymbol "
+            f"{describe(matrix)} has the symbolic shape {shape}. Give a MatrixSymbol "
             "a shape in numbers, or use an IndexedBase for data of any length."
         )
-    rows, columns = map(int, matrix.shape)
+    rows, columns = map(int, shape)
+    if min(rows, columns) < 0:
+        raise InputValueError(f"SymPy gives {describe(matrix)} the negative shape {shape}.")
     return (rows,) if columns == 1 else (rows, columns)
 
 
@@ -74,7 +105,10 @@ def expression(item: object, what: str) -> sympy.Basic:
     if isinstance(item, numbers.Number | np.bool_):
         return sympy.sympify(item.item() if isinstance(item, np.generic) else item, strict=True)
     advice = " symad never evaluates text: write it with SymPy's symbols." * isinstance(item, str)
-    raise InputTypeError(f"{what} must be a SymPy expression, not {describe(item)}.{advice}")
+    # SymPy's other objects, such as the elements of a ring, print as expressions do.
+    is_lookalike = type(item).__module__.startswith("sympy.") and not isinstance(item, type)
+    shown = f"the {type(item).__name__} " * is_lookalike + describe(item)
+    raise InputTypeError(f"{what} must be a SymPy expression, not {shown}.{advice}")
 
 
 def require_ordered(args: Any) -> None:

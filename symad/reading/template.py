@@ -7,7 +7,7 @@ import sympy
 
 from ..errors import UnsupportedError
 from ..trees import describe
-from .model import is_variable
+from .model import asking_sympy, is_variable
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,8 @@ class Template:
 
     def subs(self, values: Mapping[sympy.Symbol, sympy.Expr], simultaneous: bool) -> sympy.Expr:
         if not isinstance(self.expr, sympy.Derivative):
-            return self.expr.subs(values, simultaneous=simultaneous)
+            with asking_sympy("the value", self.expr):
+                return self.expr.subs(values, simultaneous=simultaneous)
         # SymPy mixes up the operands of a mixed partial derivative. A slot that is differentiated
         # stays, under a Subs, unless its value is a variable that no other operand holds.
         held = [
@@ -38,10 +39,6 @@ class Template:
             )
             or any(values[other].has(values[slot]) for other in values if other != slot)
         ]
-        body = self.expr.xreplace({s: value for s, value in values.items() if s not in held})
-        if len(held) > 1 and is_variable(body):
-            raise UnsupportedError(
-                f"A mixed derivative of {body.expr.func} at two compound operands is not "
-                "supported. Use sympy.diff."
-            )
+        with asking_sympy("the value", self.expr):
+            body = self.expr.xreplace({s: value for s, value in values.items() if s not in held})
         return sympy.Subs(body, held, [values[slot] for slot in held]) if held else body

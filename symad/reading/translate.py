@@ -1,8 +1,9 @@
 """Translate SymPy trees to graph edges, with an explicit stack.
 
-Each kind of node has a reader. That of a leaf is a function. The others are generators, which
-yield a sequence of the subexpressions that they need and are sent their values. A symbol that
-nothing has bound yet is a variable node, which a Sum or Subs around it replaces.
+Each kind of node has a reader. That of a leaf is a function, as is one that takes just the `edges`
+of the node's operands. The others are generators, which yield a sequence of the subexpressions that
+they need and are sent their values. A symbol that nothing has bound yet is a variable node, which
+a Sum or Subs around it replaces.
 """
 
 from __future__ import annotations
@@ -11,17 +12,24 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from inspect import isgeneratorfunction
+from types import FunctionType
 from typing import Any
 
+import numpy as np
 import sympy
 
-from ..algebra.graph import ONE, ZERO, Edge, Graph, negate
+from ..algebra.edges import ONE, ZERO, Edge, negate
+from ..algebra.source_graph import SourceGraph
 from ..definition import Argument, is_complex
-from ..errors import InputTypeError
+from ..errors import InputTypeError, InputValueError, UnsupportedError
+from ..structured.derivative import PARAMETER
+from ..structured.indices import INDEX
 from ..trees import describe
 
 Reading = Generator[Any, Any, Any]
 READERS: dict[type, Callable[..., Any]] = {}
+_LEAF, _OF_NUMBERS, _GENERATOR = "leaf", "of numbers", "generator"
+_START: list = []  # what a generator has asked for before it begins
 
 
 def reads(*classes: type) -> Callable[[Callable], Callable]:
@@ -32,18 +40,20 @@ def reads(*classes: type) -> Callable[[Callable], Callable]:
     return register
 
 
-def _find_reader(kind: type) -> tuple[Callable[..., Any], bool]:
-    """Return the reader of the nearest class, and whether it is a generator."""
+def _find_reader(kind: type) -> tuple[Callable[..., Any], str]:
+    """Return the reader of the nearest class, and its kind."""
     if issubclass(kind, sympy.MatrixExpr | sympy.MatrixBase):
         # MatMul is a Mul, and an explicit matrix is a MatrixExpr.
         bases = [k for k in kind.__mro__ if issubclass(k, sympy.MatrixExpr | sympy.MatrixBase)]
     else:
         bases = list(kind.__mro__)
     reader = next(READERS[base] for base in bases if base in READERS)
-    return reader, isgeneratorfunction(reader)
+    if isgeneratorfunction(reader):
+        return reader, _GENERATOR
+    return reader, _OF_NUMBERS if reader.__code__.co_argcount == 3 else _LEAF
 
 
-reader_for: Callable[[type], tuple[Callable[..., Any], bool]] = cache(_find_reader)
+reader_for: Callable[[type], tuple[Callable[..., Any], str]] = cache(_find_reader)
 
 
 @dataclass(frozen=True)
@@ -54,53 +64,88 @@ class Condition:
 class Translator:
     """Reads trees into one graph. A value is an edge, a Condition, or a NumPy array of edges."""
 
-    def __init__(self, graph: Graph, arguments: Sequence[Argument] | None) -> None:
+    def __init__(self, graph: SourceGraph, arguments: Sequence[Argument] | None) -> None:
         self.graph = graph
         # Without arguments every symbol is free, and undefined functions are kept as they are.
         self.is_open = arguments is None
         self.shapes = {a.array: a.shape for a in arguments or () if a.array is not None}
         # Steps, and the lengths that data arrays give.
         self.named: dict[sympy.Basic, Any] = {}
-        # What each call that was met has returned.
+        # The node of each call that was met.
         self.calls: dict[Any, Any] = {}
         # Whether the limits of a Sum may hold the value of an outer index.
         self.is_unrolling = False
+        self.copies = 1  # of the present term, in the sums that are being written out
         self._values: dict[int, Any] = {}
         self._alive: list[Any] = []  # so that no id is used twice
 
     def variable(self, variable: sympy.Basic) -> Edge:
+        if variable.is_commutative is False:
+            raise UnsupportedError(
+                f"{variable} is non-commutative, but symad reorders the factors of a product. "
+                "Use a plain Symbol for a number, or a MatrixSymbol for a matrix."
+            )
         return self.graph.variable(variable, is_complex(variable))
+
+    def level_above(self, edges: Sequence[Edge]) -> int:
+        """Return the level for a node that is bound around these edges."""
+        nodes = [self.graph.nodes[n] for n in self.graph.reach(edges)] if self.graph.levels else []
+        levels = [data for op, _, data in nodes if op == INDEX.name]
+        return 1 + max([0, *levels, *(data[0] for op, _, data in nodes if op == PARAMETER.name)])
+
+    def require_array(self, array: sympy.IndexedBase, rank: int, what: str) -> None:
+        if array not in self.shapes and not self.is_open:
+            raise InputValueError(
+                f"{what} needs the data array {array}, which is not an argument. Add it to the "
+                "arguments, as the very IndexedBase (with the same shape=) that the model uses."
+            )
+        own = len(self.shapes.setdefault(array, tuple(array.shape or [sympy.oo] * rank)))
+        if rank != own:
+            raise InputValueError(f"{what} has {rank} indices, but {array} has {own}.")
 
     def read(self, root: sympy.Basic) -> Any:
         values, alive = self._values, self._alive
         # The running reader, the node that it reads, what it asked for, and how much of that is in.
-        running: Reading | None = None
+        running: Any = None
         answer: list[Any] = []
         node, wanted, waiting = root, [root], []
+        pending = iter(wanted)
         while True:
-            while len(answer) < len(wanted):
-                child = wanted[len(answer)]
-                if id(child) not in values:
-                    reader, is_generator = reader_for(type(child))
-                    if is_generator:
-                        waiting.append((running, node, wanted, answer))
-                        running, node = reader(self, child), child
+            for child in pending:
+                if (value := values.get(id(child))) is None:
+                    reader, kind = reader_for(type(child))
+                    if kind is not _LEAF:
+                        waiting.append((running, node, wanted, pending, answer))
+                        node, answer = child, []
+                        running = reader if kind is _OF_NUMBERS else reader(self, child)
+                        wanted = child._args if kind is _OF_NUMBERS else _START
+                        pending = iter(wanted)
                         break
-                    values[id(child)] = reader(self, child)
+                    value = values[id(child)] = reader(self, child)
                     alive.append(child)
-                answer.append(values[id(child)])
-            if running is None:
-                return answer[0]
-            try:
-                wanted, answer = running.send(answer if len(answer) == len(wanted) else None), []
-            except StopIteration as finished:
-                values[id(node)] = finished.value
+                answer.append(value)
+            else:
+                if running is None:
+                    return answer[0]
+                if type(running) is FunctionType:
+                    value = running(self, node, self._as_numbers(wanted, answer))
+                else:
+                    try:
+                        wanted, answer = running.send(None if wanted is _START else answer), []
+                        pending = iter(wanted)
+                        continue
+                    except StopIteration as finished:
+                        value = finished.value
+                values[id(node)] = value
                 alive.append(node)
-                running, node, wanted, answer = waiting.pop()
+                running, node, wanted, pending, answer = waiting.pop()
+                answer.append(value)
 
     def numbers(self, nodes: Sequence[sympy.Basic]) -> Reading:
         """Read scalars. A condition counts as 1 or 0."""
-        edges = yield nodes
+        return self._as_numbers(nodes, (yield nodes))
+
+    def _as_numbers(self, nodes: Sequence[sympy.Basic], edges: list[Any]) -> list[Edge]:
         for position, edge in enumerate(edges):
             if type(edge) is not tuple:
                 edges[position] = self.as_number(nodes[position], edge)
@@ -117,6 +162,16 @@ class Translator:
                 "Take an element, a Trace or a Determinant of it."
             )
         return value.flat[0]
+
+    def matrices(self, nodes: Sequence[sympy.Basic]) -> Reading:
+        """Read matrices. A scalar counts as 1x1, since SymPy turns either into the other."""
+        values = yield nodes
+        return [self.as_matrix(node, value) for node, value in zip(nodes, values, strict=True)]
+
+    def as_matrix(self, node: sympy.Basic, value: Any) -> np.ndarray:
+        if isinstance(value, np.ndarray):
+            return value
+        return np.fromiter([self.as_number(node, value)], object).reshape(1, 1)
 
     def conditions(self, nodes: Sequence[sympy.Basic]) -> Reading:
         """Read conditions. A number counts as true unless it is zero."""

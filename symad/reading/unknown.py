@@ -7,7 +7,7 @@ from ..algebra.kernel_graph import constant_value
 from ..errors import InputTypeError, UnsupportedError
 from ..trees import describe, postorder
 from .known import SPELLINGS, spelling_of, sympy_name
-from .model import is_variable
+from .model import asking_sympy, expression, is_variable
 from .rewriting import rewritten
 from .template import Template
 from .translate import Reading, Translator, reads
@@ -17,6 +17,7 @@ _ADVICE = {
     "meijerg": "Try sympy.hyperexpand on it, whose formulas may cancel near zero.",
     "lerchphi": "Try sympy.expand_func on it, whose formulas may cancel near zero.",
     "harmonic": "Make its order a literal from 1 to 100, or declare its first argument an integer.",
+    "Ynm": "Its order must be a whole number.",
     "polylog": "Its order must be a whole literal from -100 to 1.",
 }
 
@@ -37,6 +38,12 @@ def _undefined(t: Translator, node: sympy.Expr) -> Reading:
     return t.variable(node) if is_variable(node) else (yield from read_unknown(t, node))
 
 
+@reads(object)
+def _foreign(t: Translator, node: object) -> Reading:
+    """Some constructors keep an operand as it was given."""
+    return (yield [expression(node, "An operand")])[0]
+
+
 @reads(sympy.Basic)
 def read_unknown(t: Translator, node: sympy.Basic) -> Reading:
     # A formula for reading keeps SymPy's own functions, rather than a long spelling of them.
@@ -45,12 +52,9 @@ def read_unknown(t: Translator, node: sympy.Basic) -> Reading:
     outline = yield from _outline(t, node)
     if (spelling := spelling_of(outline)) is not None:
         return (yield [spelling])[0]
-    if not isinstance(node, sympy.Expr):
-        raise InputTypeError(
-            f"{describe(node)} is a {type(node).__name__}, not a scalar expression."
-        )
-    if (form := rewritten(outline)) is not None:
+    if isinstance(node, sympy.Expr) and (form := rewritten(outline)) is not None:
         return (yield [form])[0]
+    _require_scalar(node)
     if t.is_open:
         return (yield from _opaque(t, node))
     if _is_constant(node) and constant_value(node) is not None:
@@ -58,6 +62,23 @@ def read_unknown(t: Translator, node: sympy.Basic) -> Reading:
     raise UnsupportedError(
         f"Unsupported function {type(node).__name__} in {describe(node)}. {_advice(node)}"
     )
+
+
+def _require_scalar(node: sympy.Basic) -> None:
+    """Refuse what is no number, though SymPy may call it an Expr: a vector, a ket, an array."""
+    kind = type(node).__name__
+    is_other = isinstance(node, sympy.Lambda | sympy.Quaternion) or hasattr(type(node), "shape")
+    if not isinstance(node, sympy.Expr) or is_other or node.is_Vector or not node.is_scalar:
+        raise InputTypeError(f"{describe(node)} is a {kind}, not a scalar expression.")
+    if node.is_commutative is False:
+        raise UnsupportedError(
+            f"The {kind} {describe(node)} is non-commutative, so it is no number. "
+            "Write it with scalars, or with matrix expressions."
+        )
+    if node.is_symbol:  # it is its own free symbol, so it has no operands to be a function of
+        raise UnsupportedError(
+            f"The {kind} {describe(node)} cannot be a variable. Replace it with a Symbol."
+        )
 
 
 def _is_constant(node: sympy.Expr) -> bool:
@@ -117,7 +138,8 @@ def _opaque(t: Translator, node: sympy.Expr) -> Reading:
         operands = [arg for arg in node.args if not arg.is_Rational]  # those may be orders
         slots = template_slots(len(operands))
         unused = iter(slots)
-        template = node.func(*(arg if arg.is_Rational else next(unused) for arg in node.args))
+        with asking_sympy("the value", node):
+            template = node.func(*(arg if arg.is_Rational else next(unused) for arg in node.args))
     else:
         operands = sorted(node.free_symbols, key=sympy.default_sort_key)
         slots, template = tuple(operands), node

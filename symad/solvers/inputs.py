@@ -9,9 +9,8 @@ from ..calling.data import read_array
 from ..calling.labels import has_labels
 from ..calling.values import read_value
 from ..definition import Argument
-from ..errors import InputTypeError, InputValueError
+from ..errors import InputTypeError, InputValueError, require_scipy
 from ..function import Function
-from ..lowering.program import require_scipy
 from ..trees import describe
 from .given import Pairs, aligned, option, start_pairs
 

@@ -130,7 +130,7 @@ def LowLevelCallable(f: Function) -> Any:
             "arrays. Use symad.solvers.quad or nquad, which take them in `args`."
         )
     wrap = scipy().LowLevelCallable
-    return kept(f, ("integrand",), lambda: wrap(foreign.integrand(f.caller.variant(())[0])))
+    return kept(f, ("integrand",), lambda: wrap(foreign.integrand(f.caller.usual)))
 
 
 def _refuse_equation(f: Function) -> None:
@@ -149,7 +149,7 @@ def _integrand(f: Function, args: tuple, axes: int) -> tuple[Any, tuple]:
         )
     over = f.definition.arguments[: len(f.definition.arguments) - len(args)]
     ports = f.caller.lowered.program.arguments[: len(over)]
-    if sum(math.prod(p.shape) for p in ports) != axes or any(p.is_complex for p in ports):
+    if sum(p.size for p in ports) != axes or any(p.is_complex for p in ports):
         raise InputValueError(
             f"The integral is over {axes} real variable{'s' * (axes != 1)}, and `args` leaves "
             f"({', '.join(str(a.as_given()) for a in over)}). List the real variables of "

@@ -4,16 +4,15 @@ That is done by composition, in the graph, so it costs nothing for each call.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import sympy
 
-from ..algebra.kernel_graph import KernelGraph
-from ..built import Built
+from ..caching import cached_property
 from ..calling.values import numeric, refuse_complex
-from ..composition import Call
+from ..calls import Call
+from ..composition import value_of
 from ..definition import Argument, Model, Output, is_complex
 from ..errors import InputValueError, UnsupportedError
 from ..function import Function, join
@@ -74,13 +73,13 @@ class Problem:
             tuple(values.get(v, v) for v in a.variables) if a.array is None else a.array
             for a in f.definition.arguments
         )
-        entries = sympy.flatten([Call.of(f, operands).value()])
+        entries = sympy.flatten([value_of(Call.of(f, operands))])
         if self.is_stacked:
             entries = [part(e, evaluate=False) for part in (sympy.re, sympy.im) for e in entries]
         is_scalar = form == "scalar" and len(entries) == 1
         output = Output(() if is_scalar else (len(entries),), tuple(entries))
         model = Model((*before, vector, *after), (), (output,), False)
-        return Function.from_built(model, Built.from_model(KernelGraph(), model))
+        return Function.from_definition(model)
 
     def unknown_at(self, place: int) -> str:
         """Return the name of the unknown at a place in SciPy's vector."""

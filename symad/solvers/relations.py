@@ -10,9 +10,7 @@ import sympy
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
 
-from ..algebra.kernel_graph import KernelGraph
-from ..built import Built
-from ..composition import CallResult
+from ..calls import CallEntry
 from ..definition import Definition, Joined, Model, Output
 from ..errors import InputValueError
 from ..function import Function
@@ -39,7 +37,7 @@ def conditions(f: Function) -> list[Condition]:
         steps_of = cache(lambda model: dict(model.steps))
         entries = (_through_steps(tree, steps_of(model)) for tree in model.outputs[0].trees)
         found = (
-            Condition(row, _through_calls(e, steps_of), not isinstance(e, CallResult))
+            Condition(row, _through_calls(e, steps_of), not isinstance(e, CallEntry))
             for row, e in enumerate(entries)
         )
         return [c for c in found if isinstance(c.tree, Boolean) and not c.tree.is_Symbol]
@@ -54,7 +52,7 @@ def _through_steps(tree: sympy.Basic, steps: dict) -> sympy.Basic:
 
 
 def _through_calls(tree: sympy.Basic, steps_of: Callable[[Model], dict]) -> sympy.Basic:
-    while isinstance(tree, CallResult):
+    while isinstance(tree, CallEntry):
         model: Definition = tree.call.definition
         if isinstance(model, Joined) and not any(part.is_tuple for part in model.parts):
             model = model.parts[tree.result]
@@ -104,7 +102,7 @@ def _differences(model: Definition, found: list[Condition]) -> Function:
         # Unevaluated, so that each side keeps the user's roundings.
         entries[row] = sympy.Add(first, sympy.Mul(-1, second, evaluate=False), evaluate=False)
     model = dataclasses.replace(model, outputs=(Output(model.outputs[0].shape, tuple(entries)),))
-    return Function.from_built(model, Built.from_model(KernelGraph(), model))
+    return Function.from_definition(model)
 
 
 def limits(g: Function, rows: int, lb: object, ub: object) -> tuple:

@@ -3,8 +3,8 @@
 Only kernels get these forms. Closed forms keep what the user wrote.
 """
 
-from .logarithms import log, power
-from .products import product
+from .factors import STEP, Exact, Factor, Root, product
+from .logarithms import LOGARITHMS, logarithm, power
 from .sums import add
 
-__all__ = ["add", "log", "power", "product"]
+__all__ = ["LOGARITHMS", "STEP", "Exact", "Factor", "Root", "add", "logarithm", "power", "product"]

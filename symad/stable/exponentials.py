@@ -1,14 +1,35 @@
 """Find the exponentials in a sum, and shift them into range where they grow extreme."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, TypeVar
 
 from ..algebra import table
-from ..algebra.graph import ZERO, Edge, Graph, negate
+from ..algebra.edges import ZERO, Edge, negate
+from ..algebra.graph import Graph
 from ..algebra.patterns import Power, factors_of, multiply, terms_of
+from ..structured.reductions import LARGEST, SUM
 
+T = TypeVar("T")
 # The ops that can hide an exponential.
 GROWING = frozenset({"exp", "exp2", "expm1", "sinh", "cosh", "pow"})
+
+
+def _once(function: Callable[..., T]) -> Callable[..., T]:
+    """A long sum may divide many terms, as in a softmax, and is looked into only for the first."""
+
+    @wraps(function)
+    def remembered(graph: Graph, *edges: Any) -> T:
+        if (key := (function, *edges)) not in graph.facts:
+            graph.facts[key] = function(graph, *edges)
+        return graph.facts[key]
+
+    return remembered
+
+
+def is_sum(graph: Graph, x: Edge) -> bool:
+    return graph.nodes[x[1]][0] in ("add", SUM.name)
 
 
 def exponent_of(graph: Graph, number: int) -> Edge | None:
@@ -30,6 +51,7 @@ def split(graph: Graph, powers: Sequence[Power]) -> tuple[list[Power], Edge]:
     return weight, graph.add(exponents)
 
 
+@_once
 def pure_exponents(graph: Graph, x: Edge) -> tuple[float, list[Edge]] | None:
     """Return (c, [a, b, ...]) if x is `c*(exp(a) + exp(b) + ...)`. A constant term has a = ZERO."""
     terms = terms_of(graph, x)
@@ -65,21 +87,23 @@ def _bodies(graph: Graph, x: Edge) -> list[tuple[Edge | None, Edge]]:
         op, args, _ = graph.nodes[n]
         found += (
             [(args[0], t) for t in terms_of(graph, (c, args[1][1]))]
-            if op == "sum"
+            if op == SUM.name
             else [(None, (c, n))]
         )
     return found
 
 
+@_once
 def has_exponentials(graph: Graph, x: Edge) -> bool:
     if x[1] in graph.complex or graph.ops.isdisjoint(GROWING):
         return False
     return any(u[1] for _, term in _bodies(graph, x) for _, u in _pieces(graph, term))
 
 
+@_once
 def shift_for(graph: Graph, x: Edge) -> Edge | None:
     """Return an m that brings a sum `x*exp(-m)` into range. It is zero at all ordinary points."""
-    if graph.nodes[x[1]][0] not in ("add", "sum") or not has_exponentials(graph, x):
+    if not is_sum(graph, x) or not has_exponentials(graph, x):
         return None
     sizes = []
     for index, term in _bodies(graph, x):
@@ -87,10 +111,11 @@ def shift_for(graph: Graph, x: Edge) -> Edge | None:
             c, n = multiply(graph, weight)
             size = graph.apply(table.rough_log, (abs(c), n)) if n else (math.log(abs(c) or 1), 0)
             size = graph.add([exponent, size])
-            sizes.append(graph.reduce("largest", index, size) if index else size)
+            sizes.append(LARGEST.of(graph, index, size) if index else size)
     return graph.apply(table.excess, *dict.fromkeys(sizes))
 
 
+@_once
 def shifted(graph: Graph, x: Edge, shift: Edge) -> Edge:
     """Return `x*exp(-shift)`, with the shift inside each exponential."""
 
@@ -107,5 +132,5 @@ def shifted(graph: Graph, x: Edge, shift: Edge) -> Edge:
         whole = graph.add([moved(*piece) for piece in pieces])
         if len(pieces) > 1:  # written out, it would cancel near zero
             whole = graph.select(graph.compare("equal", shift, ZERO), term, whole)
-        terms.append(graph.reduce("sum", index, whole) if index else whole)
+        terms.append(SUM.of(graph, index, whole) if index else whole)
     return graph.add(terms)

@@ -3,18 +3,35 @@
 import math
 
 from ..algebra import special, table
-from ..algebra.graph import ONE, ZERO, Edge, Graph, negate
-from ..algebra.op import Term, where
+from ..algebra.edges import FALSE, ONE, ZERO, Edge
+from ..algebra.graph import Graph
+from ..algebra.op import Op, Term, where
 from ..algebra.patterns import factors_of, multiply, terms_of
-from .exponentials import exponent_of, pure_exponents, shift_for, shifted
+from .exponentials import exponent_of, is_sum, pure_exponents, shift_for, shifted
 
 # Up to this many exponentials get an op of their own, whose second derivatives do not cancel.
 _MOST_TERMS = 4
+# From here on, this many terms of its asymptotic series give erfc to the last bit.
+_FAR_TAIL, _TAIL_TERMS = 10, 13
+# What each multiplies a natural logarithm by.
+LOGARITHMS = {"log": 1, "log1p": 1, "log2": 1 / math.log(2), "log10": 1 / math.log(10)}
+
+
+def logarithm(graph: Graph, op: Op, x: Edge) -> Edge:
+    natural = log(graph, graph.add([ONE, *terms_of(graph, x)]) if op is table.log1p else x)
+    scaled, found = graph.mul((LOGARITHMS[op.name], 0), natural), graph.nodes[natural[1]][0]
+    if LOGARITHMS[op.name] == 1 or (natural[1] and found not in ("log", "log1p")):
+        return scaled
+    # Only near one, so that log2(1 + 7) stays exactly 3.
+    is_near = (table.absolute(Term(graph, x) - 1) < 0.25).edge if found == "log1p" else FALSE
+    return graph.select(is_near, scaled, graph.apply(op, x))
 
 
 def log(graph: Graph, x: Edge) -> Edge:
     """Return log(x), as log1p, softplus, log-sum-exp, log-cosh and so on where it is one."""
-    if graph.nodes[x[1]][0] in ("add", "sum"):
+    if (tail := _as_erfc(graph, x)) is not None and tail[0] > 0:
+        return _of_tail(*tail).edge
+    if is_sum(graph, x):
         return _of_sum(graph, x)
     if x[1] in graph.complex:
         return graph.apply(table.log, x)
@@ -47,7 +64,38 @@ def _take_apart(factor: Term) -> tuple[Term, Term]:
         return parts[0] / parts[4], parts[2].operands_if("exp")[0]
     if op == "gamma":
         return where(u > 100, 1, factor), where(u > 100, special.loggamma(u))
+    if (tail := _as_erfc(graph, factor.edge)) is not None:
+        scale, u = tail
+        is_far, step, series = u > _FAR_TAIL, u**-2 / 2, one
+        for k in range(_TAIL_TERMS, 0, -1):
+            series = 1 - (2 * k - 1) * step * series
+        rest = where(is_far, series / u / math.sqrt(math.pi), special.erfc(u))
+        return scale * rest, where(is_far, -(u**2))
     return factor, factor.like(0)
+
+
+def _as_erfc(graph: Graph, x: Edge) -> tuple[float, Term] | None:
+    """Return (c, u) with `x = c*erfc(u)` for a real u: the tail of a normal distribution."""
+    if x[1] in graph.complex:
+        return None
+    if operands := Term(graph, x).operands_if("erfc"):
+        return x[0], operands[0]
+    first, *others = terms_of(graph, x)
+    if first[1] or len(others) != 1:
+        return None
+    other, share = Term(graph, others[0]), others[0][0] / first[0]
+    if (operands := other.operands_if("erf")) and abs(share) == 1:
+        return first[0], -share * operands[0]
+    # SymPy writes erfc(-u) as 2 - erfc(u).
+    if (operands := other.operands_if("erfc")) and share == -0.5:
+        return first[0] / 2, -operands[0]
+    return None
+
+
+def _of_tail(scale: float, u: Term) -> Term:
+    """Return log(scale*erfc(u)), for a positive scale."""
+    rest, size = _take_apart(special.erfc(u))
+    return where(u > 0.5, table.log(rest) + size, table.log1p(-special.erf(u))) + math.log(scale)
 
 
 def _of_sum(graph: Graph, x: Edge) -> Edge:
@@ -62,17 +110,6 @@ def _of_sum(graph: Graph, x: Edge) -> Edge:
             whole = graph.apply(table.add_logs, first, *others)
         return graph.add([(math.log(scale), 0), whole])
     first, *others = terms_of(graph, x)
-    op, args, _ = graph.nodes[others[0][1]] if len(others) == 1 else ("", (), None)
-    if (
-        op == "erf" and not first[1] and abs(others[0][0]) == first[0]
-    ):  # a normal distribution's tail
-        tail = graph.apply(special.erfc, negate(args[0]) if others[0][0] > 0 else args[0])
-        is_small = graph.compare("less", tail, (0.5, 0))
-        logs = (
-            graph.apply(table.log, tail),
-            graph.apply(table.log1p, (others[0][0] / first[0], others[0][1])),
-        )
-        return graph.add([(math.log(first[0]), 0), graph.select(is_small, *logs)])
     rest, shift = graph.add(others), shift_for(graph, x)
     if shift is None:
         return graph.apply(table.log1p, rest) if first == ONE else graph.apply(table.log, x)

@@ -7,14 +7,18 @@ import math
 from collections.abc import Sequence
 
 from ..algebra import table
-from ..algebra.graph import ONE, ZERO, Edge, Graph, negate
+from ..algebra.edges import ONE, ZERO, Edge, negate
+from ..algebra.graph import Graph
 from ..algebra.patterns import Power, factors_of, multiply, terms_of, without
+from ..structured.reductions import SUM
 from .exponentials import has_exponentials, pure_exponents, shift_for, shifted, split
 
 _MOST_SHARING = 4
 
 
 def product(graph: Graph, factors: Sequence[Edge], exponents: Sequence[int]) -> Edge:
+    if len(factors) == 2 and not factors[0][1] and min(exponents) > 0:
+        return graph.product(factors, exponents)
     if len(factors) > 1 and not graph.ops.isdisjoint(("pow", "hypot")):
         factors = [_flat_at_origin(graph, factor, factors, exponents) for factor in factors]
     if "exp" in graph.ops:
@@ -144,7 +148,7 @@ def _over_own_term(graph: Graph, others: list[Power], x: Edge, count: int) -> li
         # Numbers stay above the line, so that 49*x/(x + 48) is still a true division.
         factors = factors_of(graph, (1, n))
         if n and min(e for _, e in factors) > 0 and (rest := without(others, factors)):
-            remainder = graph.add(terms[:k] + terms[k + 1 :])
+            remainder = graph.add([*terms[:k], *terms[k + 1 :]])
             number = math.prod(f[0] ** e for f, e in rest if not f[1] and e > 0)
             rest = [(f, e) for f, e in rest if f[1] or e < 0]
             return [*rest, (graph.apply(table.share, (number, 0), (c, 0), (1, n), remainder, x), 1)]
@@ -200,7 +204,7 @@ def _over_angle(graph: Graph, others: list[Power], x: Edge, count: int) -> list[
 
 _REWRITES = {
     "add": (_over_two_exponentials, _over_exponentials, _over_own_term, _over_pole, _over_angle),
-    "sum": (_over_exponentials,),
+    SUM.name: (_over_exponentials,),
     "expm1": (_over_two_exponentials,),
     "sinh": (_over_hyperbolic,),
     "cosh": (_over_hyperbolic,),

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from ..algebra import table
-from ..algebra.graph import Edge, Graph, negate
+from ..algebra.edges import Edge, negate
+from ..algebra.graph import Graph
 from ..algebra.patterns import factors_of, multiply
 
 

@@ -4,7 +4,7 @@ The bytes are `symad <checksum> <version> <rows>`, where the checksum is the SHA
 follows it.
 
 Stored files outlive releases. The tags in `rows.py`, the field names in `definition.py` and the
-name `symad.storage.loads` may be added to, but never changed.
+names `loads` and `load_callee` may be added to, but never changed.
 """
 
 import copy
@@ -14,6 +14,8 @@ from hashlib import sha256
 from weakref import WeakKeyDictionary
 
 from ..attributes import user_attributes
+from ..calls import Callee
+from ..definition import Definition
 from ..errors import InputTypeError, InputValueError, UnsupportedError
 from ..function import Function
 from ..trees import describe
@@ -22,7 +24,7 @@ from .rows import OWN_CLASS, read_rows, write_rows
 VERSION = 1
 _MOST_KEPT = 16
 
-_dumped: WeakKeyDictionary[Function, bytes] = WeakKeyDictionary()
+_dumped: WeakKeyDictionary[Definition, bytes] = WeakKeyDictionary()
 
 
 def dumps(function: Function) -> bytes:
@@ -36,11 +38,15 @@ def dumps(function: Function) -> bytes:
     """
     if not isinstance(function, Function):
         raise InputTypeError(f"dumps takes a Function, not {describe(function)}.")
-    if (data := _dumped.get(function)) is None:
-        payload = f"{VERSION} {write_rows(function.definition)}".encode()
+    return _bytes_of(function.definition)
+
+
+def _bytes_of(definition: Definition) -> bytes:
+    if (data := _dumped.get(definition)) is None:
+        payload = f"{VERSION} {write_rows(definition)}".encode()
         data = _header(payload) + payload
         if not _names_own_class(payload):
-            _dumped[function] = data
+            _dumped[definition] = data
     return data
 
 
@@ -75,7 +81,12 @@ def _reduce(function: Function) -> tuple:
     return loads, (dumps(function),), user_attributes(function) or None
 
 
+def load_callee(data: bytes) -> Callee:
+    return loads(data).callee
+
+
 copyreg.pickle(Function, _reduce)
+copyreg.pickle(Callee, lambda callee: (load_callee, (_bytes_of(callee.definition),)))
 
 
 def _names_own_class(payload: bytes) -> bool:

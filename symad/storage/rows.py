@@ -8,6 +8,7 @@ objects SymPy's cache happened to share.
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import fields
 from functools import reduce
 from importlib import import_module
 from typing import Any
@@ -18,9 +19,9 @@ from sympy.core.function import UndefinedFunction
 from sympy.core.singleton import Singleton
 from sympy.core.symbol import Str
 
-from ..algebra.kernel_graph import KernelGraph
-from ..built import Built
-from ..composition import Call, CallResult
+from ..building.built import Built
+from ..calls import Call, CallEntry
+from ..composition import entry_of
 from ..definition import Argument, Definition, Derived, Joined, Model, Output
 from ..errors import InputValueError, SymadError, UnsupportedError
 from ..function import Function
@@ -67,7 +68,11 @@ def _row(item: Any) -> _Row:
     if isinstance(item, Call):
         return "call", None, [item.definition, item.operands]
     if type(item) in _RECORDS.values():
-        return "record", type(item).__name__, [vars(item)]
+        return (
+            "record",
+            type(item).__name__,
+            [{f.name: getattr(item, f.name) for f in fields(item) if f.init}],
+        )
     raise UnsupportedError(
         f"Cannot store this Function: its model holds a {type(item).__name__}. "
         "Replace the symbol or expression that has it with a plain SymPy one."
@@ -84,7 +89,7 @@ def _node_row(node: Any) -> _Row:
         return "float", [f"{'-' * sign}{int(mantissa):x}", int(exponent), node._prec], ()
     if isinstance(kind, Singleton):
         return "constant", kind.__name__, ()
-    if isinstance(node, CallResult):
+    if isinstance(node, CallEntry):
         return "entry", [node.result, node.entry], [node.call]
     if isinstance(node, sympy.Symbol):
         return "new", None, [kind, *node.__getnewargs_ex__()]
@@ -125,7 +130,7 @@ def read_rows(text: bytes) -> Function:
                 # SymPy caches these, and would recurse if first asked at the top of a deep tree.
                 _ = hash(item), item.is_commutative
             elif isinstance(item, Definition):
-                functions[item] = Function.from_built(item, _build(item, functions))
+                functions[item] = Function.from_definition(item, _build(item, functions))
             items.append(item)
         return functions[items[-1]]
     except SymadError:
@@ -164,7 +169,7 @@ def _make(tag: str, literal: Any, parts: list, functions: dict[Definition, Funct
         case "call":
             return Call.of(functions[parts[0]], parts[1])
         case "entry":
-            return parts[0].entry(*literal)
+            return entry_of(parts[0], *literal)
         case "record":
             return _RECORDS[literal](**parts[0])
     raise KeyError(tag)
@@ -180,9 +185,9 @@ def _class(module: str, name: str) -> type:
     return kind
 
 
-def _build(definition: Definition, functions: dict[Definition, Function]) -> Built:
+def _build(definition: Definition, functions: dict[Definition, Function]) -> Built | None:
     if isinstance(definition, Model):
-        return Built.from_model(KernelGraph(), definition)
+        return None
     if isinstance(definition, Derived):
         return functions[definition.parent].built.derived(definition)
     return Built.joined([functions[part].built for part in definition.parts])

@@ -27,7 +27,7 @@ class Alignment:
         self._meaning = meaning(definition)
         self._pieces: list[Piece] = []
         # The arguments that have batch axes without labels, and how many.
-        self._plain: dict[str, int] = {}
+        self._unlabelled: dict[str, int] = {}
         nested = [self._split(argument, value, ()) for argument, value in pairs]
         self.library = library = library_of([piece.value for piece in self._pieces])
         for piece in self._pieces:
@@ -41,7 +41,7 @@ class Alignment:
         self._own = [self._result_axes(axes) for axes in self._meaning.results]
         batch_rank = max(piece.value.ndim - piece.rank for piece in self._pieces)
         can_show = will_label and all(library.can_label(own, batch_rank) for own in self._own)
-        if self._plain or not can_show:
+        if self._unlabelled or not can_show:
             self._match_batches()
         arrays = dict(zip(self._pieces, self._joined(), strict=True))
         self.values = [_filled(item, arrays) for item in nested]
@@ -51,7 +51,9 @@ class Alignment:
 
     def _label(self, result: Any, own: list[Axis]) -> Any:
         shape = self.library.shape
-        if not isinstance(result, np.ndarray) or max(self._plain.values(), default=0) > len(shape):
+        if not isinstance(result, np.ndarray) or max(self._unlabelled.values(), default=0) > len(
+            shape
+        ):
             return result
         rank = result.ndim - len(shape)
         own = own if len(own) == rank else [Axis()] * rank  # lambdify may flatten a column
@@ -74,7 +76,7 @@ class Alignment:
         if is_list and rank and (argument.array is None or has_labels(value)):
             return [self._split(argument, item, (*path, k)) for k, item in enumerate(value)]
         if (extra := _rank_of(value) - rank) > 0:
-            self._plain[argument.name] = max(extra, self._plain.get(argument.name, 0))
+            self._unlabelled[argument.name] = max(extra, self._unlabelled.get(argument.name, 0))
         if has_labels(value):
             return [self._split(argument, item, (*path, k)) for k, item in enumerate(value)]
         return value
@@ -109,24 +111,24 @@ class Alignment:
         axes = list(keys)
         for positions in matching.connected(list(keys.values())):
             group = [member for k in positions for member in members[axes[k]]]
-            plain = next((str(axes[k].array) for k in positions if not members[axes[k]]), None)
+            unlabelled = next((str(axes[k].array) for k in positions if not members[axes[k]]), None)
             if self.library.names_axes:
                 matching.require_same_dims(self.library, group)
-            matching.agree(self.library, group, plain)
+            matching.agree(self.library, group, unlabelled)
 
     def _match_batches(self) -> None:
-        plain = next(iter(self._plain), None)
+        unlabelled = next(iter(self._unlabelled), None)
         groups: dict[Hashable, list[tuple[Piece, int]]] = {}
         for piece in self._pieces:
             for axis in range(piece.rank, piece.value.ndim):
                 groups.setdefault(self._axis(piece, axis).dim, []).append((piece, axis))
         for group in groups.values():
-            matching.agree(self.library, group, plain)
-        for piece in self._pieces if plain and self.library.names_axes else ():
+            matching.agree(self.library, group, unlabelled)
+        for piece in self._pieces if unlabelled and self.library.names_axes else ():
             dims = [axis.dim for axis in self.library.axes(piece.value)[piece.rank :]]
             if dims != list(groups)[len(groups) - len(dims) :]:
                 raise InputValueError(
-                    f"The dimensions of the values differ, and {plain} has no names for its axes. "
+                    f"The values' dimensions differ, and {unlabelled} has no names for its axes. "
                     "Make it a DataArray too."
                 )
 

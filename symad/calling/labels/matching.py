@@ -74,8 +74,8 @@ def connected(keys: Sequence[Iterable[Hashable]]) -> list[list[int]]:
     return list(groups.values())
 
 
-def agree(library: Library, group: Sequence[tuple[Piece, int]], plain: str | None) -> None:
-    """Put the axes in the order of the first. `plain` names a value without labels among them."""
+def agree(library: Library, group: Sequence[tuple[Piece, int]], unlabelled: str | None) -> None:
+    """Put the axes in the order of the first. `unlabelled` names such a value among them."""
 
     def labels_of(piece: Piece, axis: int) -> Any:
         return library.axes(piece.value)[axis].labels
@@ -85,7 +85,9 @@ def agree(library: Library, group: Sequence[tuple[Piece, int]], plain: str | Non
         return axis < piece.rank and piece.is_named, axis < piece.rank and piece.is_fixed
 
     labelled = [member for member in group if labels_of(*member) is not None]
-    plain = plain or next((p.name for p, axis in group if labels_of(p, axis) is None), None)
+    unlabelled = unlabelled or next(
+        (p.name for p, axis in group if labels_of(p, axis) is None), None
+    )
     if not labelled:
         return
     leader = max(labelled, key=precedence)
@@ -98,8 +100,12 @@ def agree(library: Library, group: Sequence[tuple[Piece, int]], plain: str | Non
             continue
         both = f"{leader[0].name} and {piece.name}"
         positions = positions_of(library, labels, wanted, both)
-        if plain or is_fixed:
-            why = f"{plain} has an unlabelled axis" if plain else "a derivative runs along both"
+        if unlabelled or is_fixed:
+            why = (
+                f"{unlabelled} has an unlabelled axis"
+                if unlabelled
+                else "a derivative runs along both"
+            )
             raise InputValueError(
                 f"The labels of {both} are in different orders, and {why}. "
                 "Put them in one order first, with `.reindex_like(...)`."

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import sympy
 from sympy.concrete.expr_with_limits import ExprWithLimits
 
-from ...composition import CallResult, parts
+from ...calls import CallEntry, parts
 from ...definition import Definition, Derived, Joined, Model
 from ...trees import postorder
 
@@ -39,7 +39,7 @@ def meaning(definition: Definition) -> Meaning:
 def _sources(definition: Definition) -> Sequence[Definition]:
     if isinstance(definition, Model):
         nodes = _nodes(definition)
-        return [node.call.definition for node in nodes if isinstance(node, CallResult)]
+        return [node.call.definition for node in nodes if isinstance(node, CallEntry)]
     return definition.parts if isinstance(definition, Joined) else [definition.parent]
 
 
@@ -108,7 +108,7 @@ def _ties(model: Model) -> list[set[DataAxis]]:
                 found.setdefault(key, set()).add(DataAxis(node.base, axis))
         elif isinstance(node, ExprWithLimits):
             ties += [found.pop(key) for key in list(found) if key.has(*node.variables)]
-        elif isinstance(node, CallResult):
+        elif isinstance(node, CallEntry):
             callee = node.call.definition
             passed = {a.array: o for a, o in zip(callee.arguments, node.call.operands, strict=True)}
             ties += [

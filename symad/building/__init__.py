@@ -1,0 +1,1 @@
+"""From a definition to its graph: put calls in place, choose the arithmetic, and differentiate."""

@@ -1,0 +1,104 @@
+"""A definition made into a graph."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import sympy
+
+from ..algebra import table
+from ..algebra.edges import ZERO, Edge
+from ..algebra.form_graph import FormGraph
+from ..algebra.graph import Graph
+from ..algebra.source_graph import SourceGraph
+from ..collector import without_collecting
+from ..definition import Argument, Derived, Model, is_complex
+from ..reading.source import refuse_unbound, source_of, translator
+from ..structured.arrays import DATA, LOAD
+from .derive import Mode, derive, model_results
+from .elaboration import elaborate
+from .inlining import inlined
+from .results import Result
+
+
+class Built(NamedTuple):
+    """The graph is never changed afterwards: whatever builds on it does so in a fork."""
+
+    graph: Graph
+    results: Sequence[Result]
+    # The model's own values. A derivative refuses the indices out of range that they would.
+    guards: Sequence[Edge]
+
+    @classmethod
+    @without_collecting
+    def from_model(cls, graph: Graph, model: Model) -> "Built":
+        own = source_of(model)
+        source, edges = inlined(own.graph, own.edges, may_keep=not graph.for_closed_forms)
+        # First, so that the order of the arguments is the order of operands.
+        bound = {graph.variable(v, is_complex(v))[1] for a in model.arguments for v in a.variables}
+        values = elaborate(source, edges, graph)
+        if own.has_strangers:
+            used = (n for n in graph.reach(values) if graph.nodes[n][0] == "variable")
+            if unbound := [graph.nodes[n][2] for n in used if n not in bound]:
+                refuse_unbound(unbound, model)
+        if graph.any_complex(values):
+            values = _mark_real(graph, values, source, edges)
+        results = model_results(graph, model, iter(values))
+        return cls(graph, results, [edge for edge in values if edge[0]])
+
+    @without_collecting
+    def derived(self, definition: Derived, mode: Mode = None) -> "Built":
+        graph = self.graph.fork()
+        results = derive(graph, self.results, definition, mode)
+        arrays = [argument.array for argument in definition.arguments]
+        elements = [
+            LOAD.of(graph, DATA.of(graph, item.base), [graph.number(k) for k in item.indices])
+            for item in definition.wrt
+            if isinstance(item, sympy.Indexed) and item.base in arrays
+        ]
+        return Built(graph, results, [*self.guards, *elements])
+
+    @classmethod
+    @without_collecting
+    def joined(cls, parts: Sequence["Built"]) -> "Built":
+        largest = max((part.graph for part in parts), key=lambda graph: len(graph.nodes))
+        # A function's graph is the start of its derivatives' graphs, and needs no copying.
+        strangers = {
+            id(p.graph)
+            for p in parts
+            if p.graph is not largest and not largest.starts_with(p.graph)
+        }
+        if not strangers:
+            every = [result for part in parts for result in part.results]
+            return cls(largest, every, [edge for part in parts for edge in part.guards])
+        graph = largest.fork()
+        results: list[Result] = []
+        guards: list[Edge] = []
+        for part in parts:
+            edges = [*part.guards, *(edge for result in part.results for edge in result.edges())]
+            if id(part.graph) in strangers:
+                edges = graph.adopt(part.graph, edges)
+            guards += edges[: len(part.guards)]
+            rest = iter(edges[len(part.guards) :])
+            results += [result.with_edges(rest) for result in part.results]
+        return cls(graph, results, guards)
+
+
+def _mark_real(
+    graph: Graph, values: list[Edge], source: SourceGraph, edges: Sequence[Edge]
+) -> list[Edge]:
+    """Make real what equals its own conjugate, as Z*conjugate(Z) does. A normal form shows it."""
+    form, twins = graph, values
+    if not graph.for_closed_forms:
+        if "conjugate" not in graph.ops and all(op != "constant" for op, _, _ in graph.nodes):
+            return values
+        twins = elaborate(source, edges, form := FormGraph())
+    return [
+        graph.apply(table.real, value) if form.apply(table.conjugate, twin) == twin else value
+        for value, twin in zip(values, twins, strict=True)
+    ]
+
+
+def length_edges(graph: Graph, arguments: Sequence[Argument], lengths: Sequence) -> list[Edge]:
+    """Return lengths, which may hold the symbols in the data arrays' shapes, as edges."""
+    t = translator(SourceGraph(), arguments)
+    return elaborate(t.graph, [t.read(sympy.sympify(n)) if n else ZERO for n in lengths], graph)
