@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import sympy
+from sympy.polys.matrices import DomainMatrix
 
 from .algebra.kernel_graph import KernelGraph
 from .building.built import Built
@@ -37,11 +38,21 @@ def value_of(call: Call) -> Any:
                 "A derivative by a whole data array cannot be called on SymPy expressions. "
                 "Compose the Functions first, and differentiate the result."
             )
-        flat = range(math.prod(shape))
-        values.append(
-            shaped([entry_of(call, k, i) if i in entries else sympy.S.Zero for i in flat], shape)
-        )
+        found = {i: entry_of(call, k, i) for i in entries}
+        if found and len(shape) in (1, 2):
+            values.append(_matrix(found, *(*shape, 1)[:2]))
+        else:
+            flat = [found.get(i, sympy.S.Zero) for i in range(math.prod(shape))]
+            values.append(shaped(flat, shape))
     return tuple(values) if call.definition.is_tuple else values[0]
+
+
+def _matrix(entries: dict[int, CallEntry], rows: Any, columns: Any) -> sympy.Matrix:
+    """SymPy's own constructor would take nearly half the time of a call on expressions."""
+    by_row: dict[int, dict[int, CallEntry]] = {}
+    for position, entry in entries.items():
+        by_row.setdefault(position // columns, {})[position % columns] = entry
+    return sympy.Matrix._fromrep(DomainMatrix(by_row, (rows, columns), sympy.EXRAW))
 
 
 # Pickles name this class, its subclass and `Call` as members of this module.

@@ -138,3 +138,10 @@ def test_steps_of_a_deep_nest():
         f = Function(x, f(f(x)))
     assignments, (result,) = f.steps
     assert Function(x, result, steps=assignments)(0.3) == pytest.approx(f(0.3))
+
+
+def test_a_call_gives_an_ordinary_matrix():
+    found = Function([u, v], [[u, 0, v], [0, 0, 0]])(x, y)
+    assert found == sp.Matrix(found.tolist()) and found.doit() == sp.Matrix([[x, 0, y], [0, 0, 0]])
+    found[1, 1] = 2
+    assert (found * found.T).doit() == sp.diag(x**2 + y**2, 4)
