@@ -80,7 +80,7 @@ class KernelGraph(Graph):
         """Copy a node just as it is, so that it has the same bits here."""
         op, _, data = source.nodes[number]
         if number in source.fusable:
-            return 1, _FusingView.node(self, op, tuple(args), data, number in source.complex, False)  # type: ignore[arg-type]
+            return 1, self._fusable_node(op, tuple(args), data, number in source.complex)
         own = Graph.node(self, op, tuple(args), data, number in source.complex)
         if number in source.gates:
             self.gates[own] = args[0], args[1]
@@ -88,6 +88,16 @@ class KernelGraph(Graph):
             self.states.add(own)
         self.ops.add(op)
         return 1, own
+
+    def _fusable_node(self, op: str, args: tuple, data: Any, is_complex: bool | None) -> int:
+        fresh = len(self.nodes)
+        number = self.numbers.setdefault((op, args, data, "fusable"), fresh)
+        if number == fresh:
+            self.nodes.append((op, args, data))
+            self.fusable.add(number)
+            if is_complex or (is_complex is None and self.complex and self.any_complex(args)):
+                self.complex.add(number)
+        return number
 
     def number(self, value: Any) -> Edge:
         if isinstance(value, sympy.Basic):
@@ -231,24 +241,9 @@ class _FusingView(KernelGraph):
     is_strict = False
 
     def node(
-        self,
-        op: str,
-        args: tuple[Edge, ...],
-        data: Any = None,
-        is_complex: bool | None = None,
-        may_be_strict: bool = True,
+        self, op: str, args: tuple[Edge, ...], data: Any = None, is_complex: bool | None = None
     ) -> int:
         if op not in _ROUNDED:
-            return Graph.node(self, op, args, data, is_complex)
+            return super().node(op, args, data, is_complex)
         # A derivative may use a value that is there already. A value never gets a fusable node.
-        key = op, args, data
-        if may_be_strict and (strict := self.numbers.get(key)):
-            return strict
-        fresh = len(self.nodes)
-        number = self.numbers.setdefault((op, args, data, "fusable"), fresh)
-        if number == fresh:
-            self.nodes.append(key)
-            self.fusable.add(number)
-            if is_complex or (is_complex is None and self.complex and self.any_complex(args)):
-                self.complex.add(number)
-        return number
+        return self.numbers.get((op, args, data)) or self._fusable_node(op, args, data, is_complex)

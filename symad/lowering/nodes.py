@@ -50,10 +50,11 @@ class Lowering(Values):
         A stage counts the loops that must finish first. Loops of one stage are fused.
         """
         graph = self.graph
-        if not graph.levels and not additions and not any(
-            STRUCTURED[op].is_loop for op in graph.ops & STRUCTURED.keys()
-        ):  # fmt: skip
-            self._nodes(self._wanting(graph.reach(roots)))
+        structures = [STRUCTURED[op] for op in graph.ops & STRUCTURED.keys()]
+        if not graph.levels and not additions and not any(op.is_loop for op in structures):
+            order = graph.reach(roots)
+            self.wanted = set(order) if structures else ()  # Only structured ops ask.
+            self._nodes(order)
             return
         needs = [addition.needs(graph) for addition in additions]
         inside, _ = graph.split(bound, [*roots, *((1, n) for own in needs for n in own)])
@@ -82,10 +83,6 @@ class Lowering(Values):
                 self.wanted, self.jobs = wanted, jobs
                 STRUCTURED[op].lower_together(self, numbers)
             passes.run(self, jobs)
-
-    def _wanting(self, order: list[int]) -> list[int]:
-        self.wanted = set(order) if "pick" in self.graph.ops else ()
-        return order
 
     def _nodes(self, order: Sequence[int]) -> None:
         graph, registers = self.graph, self.registers
