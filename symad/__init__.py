@@ -4,6 +4,7 @@ from importlib import import_module
 from types import ModuleType
 
 from . import storage
+from .constructs import array, interp, scan, solve, spline
 from .errors import CheckError, SymadError
 from .forms import canonical, diff
 from .function import Function, join
@@ -14,13 +15,18 @@ __all__ = [
     "CheckError",
     "Function",
     "SymadError",
+    "array",
     "canonical",
     "diff",
     "dual",
+    "interp",
     "join",
     "lambdify",
+    "scan",
     "set_num_threads",
+    "solve",
     "solvers",
+    "spline",
     "storage",
 ]
 

@@ -17,7 +17,7 @@ import sympy
 
 from .caching import cached_property
 from .definition import Definition, Shape
-from .trees import postorder
+from .trees import own_args, postorder
 
 Operands = tuple[tuple[sympy.Expr, ...] | sympy.IndexedBase, ...]
 _living: weakref.WeakValueDictionary[tuple, Call] = weakref.WeakValueDictionary()
@@ -155,4 +155,4 @@ class CallEntry(sympy.Function):
 
 def parts(node: sympy.Basic) -> Sequence[sympy.Basic]:
     """Return the children of a node, looking inside calls."""
-    return node.call.expressions if isinstance(node, CallEntry) else node.args
+    return node.call.expressions if isinstance(node, CallEntry) else own_args(node)

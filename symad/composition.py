@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -15,11 +15,12 @@ from .algebra.kernel_graph import KernelGraph
 from .building.built import Built
 from .calling.caller import Caller
 from .calls import Call, CallEntry, parts
+from .constructs.enclosed import Scalar
 from .definition import shaped
 from .errors import SymadError, UnsupportedError
 from .forms import canonical, diff
 from .reading.model import read_model
-from .trees import postorder, replace
+from .trees import is_enclosed, open_args, postorder, replace
 
 _SHOWN_DEPTH = 2
 
@@ -84,7 +85,7 @@ class CallResult(CallEntry):
         """Change the operands, from the innermost call outwards."""
         calls: dict[Call, Call] = {}
         done: dict[sympy.Basic, sympy.Basic] = {}
-        for node in postorder([self], parts):
+        for node in postorder([self], _open_parts):
             if isinstance(node, CallResult):
                 if node.call not in calls:
                     calls[node.call] = node.call.map(lambda e: _change_around(e, change, done))
@@ -109,11 +110,7 @@ class CallResult(CallEntry):
         return self.doit().as_leading_term(x, logx=logx, cdir=cdir)
 
     def _eval_evalf(self, prec: int) -> sympy.Expr | None:
-        if self.free_symbols:
-            return None
-        model = read_model([], self, None)
-        value = Caller(model, Built.from_model(KernelGraph(), model))((), None)
-        return sympy.sympify(np.asarray(value).item())
+        return None if self.free_symbols else _evaluate(self)
 
     def _text(self, write: Callable[[sympy.Basic], str], printer: Any) -> str:
         depth = getattr(printer, "_symad_depth", 0)
@@ -145,9 +142,23 @@ class RealCallResult(CallResult):
     is_extended_real = True
 
 
+def _evaluate(expr: sympy.Expr) -> sympy.Expr:
+    model = read_model([], expr, None)
+    value = Caller(model, Built.from_model(KernelGraph(), model))((), None)
+    return sympy.sympify(np.asarray(value).item())
+
+
+Scalar.evaluate = _evaluate
+
+
+def _open_parts(node: sympy.Basic) -> Sequence[sympy.Basic]:
+    return () if is_enclosed(node) else parts(node)
+
+
 def _change_around(
     expr: sympy.Expr, change: Callable[[sympy.Expr], sympy.Expr], done: dict
 ) -> sympy.Expr:
     """Apply `change` to what surrounds the calls in `expr`, and put their new values in."""
-    masks = {node: sympy.Dummy() for node in postorder([expr]) if isinstance(node, CallResult)}
+    nodes = postorder([expr], open_args)
+    masks = {node: sympy.Dummy() for node in nodes if isinstance(node, CallResult)}
     return replace(change(replace(expr, masks)), {mask: done[node] for node, mask in masks.items()})

@@ -62,10 +62,10 @@ def shaped(entries: Sequence[sympy.Expr], shape: Shape) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Output:
-    """One result: its entries in row-major order, or one matrix expression that holds them all."""
+    """One result: its entries in row-major order, or a matrix expression or array that has them."""
 
-    shape: tuple[int, ...]
-    entries: tuple[sympy.Basic, ...] | sympy.MatrixExpr
+    shape: Shape
+    entries: tuple[sympy.Basic, ...] | sympy.Basic
 
     @property
     def trees(self) -> tuple[sympy.Basic, ...]:
@@ -80,7 +80,10 @@ class _Remembering:
 
 @dataclass(frozen=True, eq=False)
 class Model(_Remembering):
-    """Expressions as the user wrote them. A step assigns to a Symbol or a MatrixSymbol."""
+    """Expressions as the user wrote them.
+
+    A step assigns to a Symbol or a MatrixSymbol, or names an array as an IndexedBase.
+    """
 
     arguments: tuple[Argument, ...]
     steps: tuple[tuple[sympy.Basic, sympy.Basic], ...]

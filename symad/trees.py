@@ -11,6 +11,16 @@ def own_args(node: sympy.Basic) -> tuple[sympy.Basic, ...]:
     return node._args if node.is_Atom else node.args
 
 
+def is_enclosed(node: sympy.Basic) -> bool:
+    """Return whether a node is one of symad's own that bind symbols, as a scan does."""
+    return hasattr(node, "is_enclosed")
+
+
+def open_args(node: sympy.Basic) -> tuple[sympy.Basic, ...]:
+    """Return the children that can be replaced one by one, which an enclosed node's cannot."""
+    return () if is_enclosed(node) else own_args(node)
+
+
 def postorder(
     roots: Iterable[sympy.Basic],
     children: Callable[[sympy.Basic], Sequence[sympy.Basic]] = own_args,
@@ -38,12 +48,12 @@ def replace(expr: sympy.Basic, rule: Mapping[sympy.Basic, sympy.Basic]) -> sympy
         return isinstance(node, sympy.Derivative) or hasattr(node, "bound_symbols")
 
     new: dict[int, sympy.Basic] = {}
-    for node in postorder([expr], lambda node: () if is_opaque(node) else own_args(node)):
+    for node in postorder([expr], lambda node: () if is_opaque(node) else open_args(node)):
         if isinstance(node, sympy.Idx):
             new[id(node)] = rule.get(node, node)
         elif is_opaque(node):
             new[id(node)] = node.subs(rule)
-        elif not own_args(node):
+        elif not open_args(node):
             new[id(node)] = node._xreplace(rule)[0]
         else:
             args = [new[id(arg)] for arg in node.args]

@@ -12,8 +12,8 @@ import sympy
 from ..calls import Outline
 from ..definition import MOST_ENTRIES, Argument, Definition, Derived, Joined, Kind, is_complex
 from ..errors import InputTypeError, InputValueError, UnsupportedError, require_scipy
+from ..inputs import flatten, is_variable
 from ..reading.derivatives import require_order
-from ..reading.model import flatten, is_variable
 from ..trees import describe
 from .directions import shape_of
 

@@ -13,7 +13,7 @@ import sympy
 from ..calls import Operands
 from ..definition import Argument, is_complex
 from ..errors import InputTypeError, InputValueError
-from ..reading.model import expression, flatten
+from ..inputs import expression, flatten
 from ..trees import describe, first_few, own_args, postorder
 from .units import are_bare
 

@@ -9,7 +9,8 @@ from sympy.logic.boolalg import Boolean
 
 from ..calling.labels import is_labelled
 from ..errors import InputValueError
-from ..reading.model import SEQUENCES, expression, flatten, require_ordered
+from ..inputs import SEQUENCES, expression, flatten
+from ..reading.model import require_ordered
 from ..trees import describe
 
 _GROUPS = (sympy.MatrixBase, sympy.NDimArray, sympy.Tuple, sympy.FiniteSet, sympy.Dict, sympy.Point)

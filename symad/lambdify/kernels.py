@@ -16,7 +16,8 @@ from ..calls import parts
 from ..definition import is_complex
 from ..errors import InputValueError, UnsupportedError
 from ..function import Function
-from ..reading.model import is_variable, read_model
+from ..inputs import is_variable
+from ..reading.model import read_model
 from ..trees import postorder
 from .containers import variables_in
 from .stacks import Stacks

@@ -6,7 +6,7 @@ import sympy
 
 from ..algebra.edges import Edge
 from ..algebra.kernel_graph import constant_value
-from .model import asking_sympy
+from ..inputs import asking_sympy
 from .translate import Translator, reads
 
 _NUMBERS = (sympy.Number, sympy.NumberSymbol, type(sympy.I), type(sympy.zoo))

@@ -12,11 +12,11 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 from ..algebra.edges import ONE, ZERO, Edge
 from ..calls import parts
 from ..errors import InputValueError, UnsupportedError
+from ..inputs import asking_sympy, is_variable
 from ..structured.indices import INDEX
 from ..structured.reductions import PRODUCT, SUM
 from ..trees import describe, postorder, replace
 from .derivatives import functions_of
-from .model import asking_sympy, is_variable
 from .template import Template
 from .translate import Reading, Translator, reads
 from .unknown import template_slots

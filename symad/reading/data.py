@@ -6,9 +6,9 @@ import sympy
 
 from ..definition import Argument
 from ..errors import InputValueError
+from ..inputs import is_variable
 from ..structured.arrays import DATA, LOAD
 from ..trees import describe
-from .model import is_variable
 from .translate import Reading, Translator, reads
 
 

@@ -9,10 +9,10 @@ from ..algebra.edges import Edge
 from ..algebra.graph import Graph
 from ..definition import Argument, Derived, Model, Output, Shape, is_complex
 from ..errors import InputValueError, UnsupportedError
+from ..inputs import is_variable
 from ..structured.arrays import DATA
 from ..structured.derivative import DERIVATIVE, PARAMETER, Request
 from ..trees import describe
-from .model import is_variable
 from .translate import Reading, Translator, reads
 
 _MOST_ORDER = 1000

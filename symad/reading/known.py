@@ -13,7 +13,7 @@ from sympy.codegen import cfunctions, numpy_nodes
 
 from ..algebra import composite, special
 from ..algebra.op import OPS, Op
-from .model import asking_sympy
+from ..inputs import asking_sympy
 
 ROWS = {
     op.sympy.__name__: op

@@ -15,9 +15,9 @@ from ..algebra import table
 from ..algebra.edges import ONE, ZERO, Edge
 from ..algebra.graph import Graph
 from ..errors import InputValueError, OutOfRangeError, UnsupportedError
+from ..inputs import asking_sympy, flatten, matrix_shape
 from ..structured.linear import DETERMINANT, FACTOR, SOLVE
 from ..trees import describe
-from .model import asking_sympy, flatten, matrix_shape
 from .translate import Reading, Translator, reads
 
 # Up to this size a determinant is a sum of minors, whose slopes hold at singular matrices too.

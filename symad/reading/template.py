@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import sympy
 
 from ..errors import UnsupportedError
+from ..inputs import asking_sympy, is_variable
 from ..trees import describe
-from .model import asking_sympy, is_variable
 
 
 @dataclass(frozen=True)

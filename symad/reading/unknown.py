@@ -5,9 +5,9 @@ from sympy.core.function import AppliedUndef
 
 from ..algebra.kernel_graph import constant_value
 from ..errors import InputTypeError, UnsupportedError
+from ..inputs import asking_sympy, expression, is_variable
 from ..trees import describe, postorder
 from .known import SPELLINGS, spelling_of, sympy_name
-from .model import asking_sympy, expression, is_variable
 from .rewriting import rewritten
 from .template import Template
 from .translate import Reading, Translator, reads

@@ -7,12 +7,14 @@ objects SymPy's cache happened to share.
 
 import json
 import re
+from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from dataclasses import fields
 from functools import reduce
 from importlib import import_module
 from typing import Any
 
+import numpy as np
 import sympy
 from mpmath.libmp import from_man_exp
 from sympy.core.function import UndefinedFunction
@@ -22,14 +24,16 @@ from sympy.core.symbol import Str
 from ..building.built import Built
 from ..calls import Call, CallEntry
 from ..composition import entry_of
+from ..constructs.enclosed import CLASSES
+from ..constructs.numbers import Numbers
 from ..definition import Argument, Definition, Derived, Joined, Model, Output
 from ..errors import InputValueError, SymadError, UnsupportedError
 from ..function import Function
-from ..trees import describe, postorder
+from ..trees import describe, own_args, postorder
 from .nodes import exact_node
 
-# The start of a row that names a class from outside SymPy.
-OWN_CLASS = re.compile(rb'\["class",\["(?!sympy[".])')
+# The start of a row that names a class from outside SymPy and symad.
+OWN_CLASS = re.compile(rb'\["class",\["(?!sympy[".]|symad")')
 _RECORDS = {kind.__name__: kind for kind in (Argument, Output, Model, Derived, Joined)}
 # A tag, what JSON holds as it is, and the objects that have rows of their own.
 _Row = tuple[str, Any, Sequence[Any]]
@@ -93,14 +97,19 @@ def _node_row(node: Any) -> _Row:
         return "entry", [node.result, node.entry], [node.call]
     if isinstance(node, sympy.Symbol):
         return "new", None, [kind, *node.__getnewargs_ex__()]
+    if isinstance(node, Numbers):
+        doubles = node.values.astype(node.values.dtype.newbyteorder("<"))
+        return "numbers", [doubles.dtype.str, doubles.shape, b64encode(doubles).decode()], ()
     if isinstance(node, Str):
         return "new", None, [kind, (node.name,), {}]
     if isinstance(node, sympy.IndexedBase):
         return "new", None, [kind, node.args, node.assumptions0]
-    return "node", None, [kind, *node.args]
+    return "node", None, [kind, *own_args(node)]
 
 
 def _reference(kind: type) -> list[str]:
+    if CLASSES.get(kind.__name__) is kind:
+        return ["symad", kind.__name__]
     # SymPy moves classes between its modules, but keeps them at its top level.
     if getattr(sympy, kind.__name__, None) is kind:
         return ["sympy", kind.__name__]
@@ -157,6 +166,9 @@ def _make(tag: str, literal: Any, parts: list, functions: dict[Definition, Funct
         case "float":
             mantissa, exponent, precision = literal
             return sympy.Float._new(from_man_exp(int(mantissa, 16), exponent), precision, False)
+        case "numbers":
+            dtype, shape, text = literal
+            return Numbers(np.frombuffer(b64decode(text), dtype).reshape(shape))
         case "constant":
             return getattr(sympy.S, literal)
         case "new":
@@ -176,7 +188,7 @@ def _make(tag: str, literal: Any, parts: list, functions: dict[Definition, Funct
 
 
 def _class(module: str, name: str) -> type:
-    kind = _find(module, name)
+    kind = CLASSES.get(name) if module == "symad" else _find(module, name)
     if not (isinstance(kind, type) and issubclass(kind, sympy.Basic)):
         raise InputValueError(
             f"This stored Function uses the SymPy class {module}.{name}, which this process cannot "
