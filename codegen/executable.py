@@ -95,7 +95,7 @@ class Executable:
         ]
         plan, numbers = self._plan(results, data, takes_batches)
         new_large = partial(self._new_large, results)
-        hooks = self._batch_kernels, self._compile, self._raise, new_large
+        hooks = self._batch_kernels, self._compile, partial(self._failure, fallback), new_large
         kept = numbers, [array.dtype for array in data]  # the plan has their addresses
         return make_entry(len(results), plan, container, fallback, *hooks, kept)
 
@@ -175,5 +175,9 @@ class Executable:
             return large.new_result(shape, dtype)
         return large.new_result((*shape, points), dtype, self._stored.get(result))
 
-    def _raise(self, status: int) -> None:
-        raise MemoryError if status == NO_MEMORY else self._fail(status)
+    def _failure(self, fallback: Callable[..., Any], status: int) -> Callable[..., None]:
+        def report(*args: Any, **kwargs: Any) -> None:
+            fallback(*args, **kwargs)  # It fails too, and can say more about why.
+            raise MemoryError if status == NO_MEMORY else self._fail(status)
+
+        return report

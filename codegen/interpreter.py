@@ -235,8 +235,8 @@ def _allocate(h: _Handler, is_cleared: Value, size: Value) -> Value:
     return start
 
 
-def _result(h: _Handler, number: Value, size: Value) -> Value:
-    (start := h.results.at(number).load(POINTER)).clear(8 * size)
+def _result(h: _Handler, is_cleared: Value, number: Value, size: Value) -> Value:
+    (start := h.results.at(number).load(POINTER)).clear(8 * size * is_cleared)
     return start
 
 
@@ -257,7 +257,7 @@ _INSTRUCTIONS: dict[str, Callable[..., Any]] = {
     "allocate": _allocate,
     "result": _result,
     **dict.fromkeys(
-        ["read", "read_int"],
+        ["read", "read_int", "lookup", "lookup_int"],
         lambda h, start, valid, at: memory.Buffer(start, 1).read(at, valid, INT),
     ),
     **dict.fromkeys(["write", "write_int"], _write(is_added=False)),

@@ -19,7 +19,7 @@ from .caching import cached_property
 from .definition import Definition, Shape
 from .trees import own_args, postorder
 
-Operands = tuple[tuple[sympy.Expr, ...] | sympy.IndexedBase, ...]
+Operands = tuple[tuple[sympy.Expr, ...] | sympy.Basic, ...]
 _living: weakref.WeakValueDictionary[tuple, Call] = weakref.WeakValueDictionary()
 
 
@@ -29,7 +29,7 @@ class Outline(NamedTuple):
     shape: Shape
     is_complex: bool
     # Whether each entry that is no structural zero is complex, by row-major position. It is None
-    # for a derivative by a whole data array.
+    # for an array, such as a derivative by a whole data array.
     entries: Mapping[int, bool] | None
 
 
@@ -40,16 +40,27 @@ class Callee:
 
     @cached_property
     def parts(self) -> list[tuple[int, int, bool]]:
-        """The result and position of each entry that is not zero, and whether it is complex."""
+        """The result and position of each entry that is not zero, and whether it is complex.
+
+        An array is one part.
+        """
         return [
             (k, position, is_complex)
             for k, outline in enumerate(self.outlines)
-            for position, is_complex in (outline.entries or {}).items()
+            for position, is_complex in (
+                {0: outline.is_complex} if outline.entries is None else outline.entries
+            ).items()
         ]
 
     @cached_property
     def places(self) -> dict[tuple[int, int], int]:
         return {part[:2]: place for place, part in enumerate(self.parts)}
+
+    @cached_property
+    def has_arrays(self) -> bool:
+        """Whether it takes or gives an array."""
+        takes = any(argument.array is not None for argument in self.definition.arguments)
+        return takes or any(outline.entries is None for outline in self.outlines)
 
     def is_part_complex(self, place: int) -> bool:
         return self.parts[place][2]
@@ -62,7 +73,7 @@ class Callee:
 
 
 class Call:
-    """A callee with one operand for each argument: flat expressions, or a data array."""
+    """A callee with one operand for each argument: flat expressions, or an array."""
 
     __slots__ = ("__weakref__", "callee", "expressions", "free_symbols", "operands", "serial")
     _serials = itertools.count()

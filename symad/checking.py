@@ -23,7 +23,7 @@ def check(
     if not all(isinstance(bound, Real) and bound >= 0 for bound in (rtol, atol)):
         raise InputValueError(f"rtol and atol are numbers from 0 up, not {rtol!r} and {atol!r}.")
     values, arrays, batch = caller.read(args)
-    lengths, _ = caller.lengths.resolve(tuple(array.shape for array in arrays))
+    lengths = caller.lengths.resolve(tuple(array.shape for array in arrays))
     data = {
         k: np.asarray(a, np.result_type(a, float))
         for k, a in zip(caller.data_ports, arrays, strict=True)

@@ -13,11 +13,12 @@ from sympy.polys.matrices import DomainMatrix
 
 from .algebra.kernel_graph import KernelGraph
 from .building.built import Built
-from .calling.caller import Caller
+from .calling.caller import make_caller
 from .calls import Call, CallEntry, parts
+from .constructs.arrays import Returned
 from .constructs.enclosed import Scalar
 from .definition import shaped
-from .errors import SymadError, UnsupportedError
+from .errors import SymadError
 from .forms import canonical, diff
 from .reading.model import read_model
 from .trees import is_enclosed, open_args, postorder, replace
@@ -35,10 +36,8 @@ def value_of(call: Call) -> Any:
     values = []
     for k, (shape, _, entries) in enumerate(call.callee.outlines):
         if entries is None:
-            raise UnsupportedError(
-                "A derivative by a whole data array cannot be called on SymPy expressions. "
-                "Compose the Functions first, and differentiate the result."
-            )
+            values.append(Returned.of(outside=[entry_of(call, k, 0)]))
+            continue
         found = {i: entry_of(call, k, i) for i in entries}
         if found and len(shape) in (1, 2):
             values.append(_matrix(found, *(*shape, 1)[:2]))
@@ -73,7 +72,8 @@ class CallResult(CallEntry):
         changed = self._mapped(lambda e: e._subs(old, new))
         # SymPy ends a numeric sum at a term that is tiny, unless it is plainly zero.
         with suppress(SymadError):
-            if not changed.free_symbols and changed.evalf().is_zero:
+            is_number = self.call.callee.outlines[self.result].entries is not None
+            if is_number and not changed.free_symbols and changed.evalf().is_zero:
                 return sympy.S.Zero
         return changed
 
@@ -144,7 +144,7 @@ class RealCallResult(CallResult):
 
 def _evaluate(expr: sympy.Expr) -> sympy.Expr:
     model = read_model([], expr, None)
-    value = Caller(model, Built.from_model(KernelGraph(), model))((), None)
+    value = make_caller(model, Built.from_model(KernelGraph(), model))((), None)
     return sympy.sympify(np.asarray(value).item())
 
 

@@ -68,6 +68,10 @@ class Output:
     entries: tuple[sympy.Basic, ...] | sympy.Basic
 
     @property
+    def is_array(self) -> bool:
+        return not isinstance(self.entries, tuple | sympy.MatrixExpr)
+
+    @property
     def trees(self) -> tuple[sympy.Basic, ...]:
         return self.entries if isinstance(self.entries, tuple) else (self.entries,)
 

@@ -17,10 +17,10 @@ from .algebra.kernel_graph import KernelGraph
 from .attributes import user_attributes
 from .building import requests
 from .building.built import Built
-from .building.results import EntryResult
 from .caching import cached_property
 from .calling import labels, signature, sparse
 from .calling.caller import Caller, make_caller
+from .calling.kernel import Kernel
 from .calling.source import c_function, native_source
 from .calling.units import require_no_units
 from .calls import Call, Callee, Outline
@@ -28,7 +28,7 @@ from .codegen import foreign
 from .codegen.system.vectorcall import with_vectorcall
 from .composition import value_of
 from .definition import Definition, Kind, Model
-from .errors import InputTypeError, InputValueError, UnsupportedError
+from .errors import InputTypeError, InputValueError, require_scipy
 from .reading.model import read_model
 from .reading.source import source_of
 from .trees import describe
@@ -241,12 +241,8 @@ class Function:
         """
         if self.definition.is_tuple or len(self.results[0].shape) != 2:
             raise InputValueError("sparsity is for one result with two axes, such as a Jacobian.")
-        if not isinstance(result := self.built.results[0], EntryResult):
-            raise UnsupportedError(
-                "The pattern of a derivative by a data array depends on the data. "
-                "Call it with sparse=True, and read the pattern from the result."
-            )
-        return sparse.Patterned(result).template
+        require_scipy("sparsity")
+        return sparse.sparsity(self.definition.arguments, self.built)
 
     def __repr__(self) -> str:
         return forms.as_text(self.definition, self.built)
@@ -297,7 +293,10 @@ class Function:
         >>> symad.Function([x, y], x * y).cfunc(inputs.ctypes.data, outputs.ctypes.data), outputs
         (0, array([6.]))
         """
-        return foreign.flat_function(self.caller.usual)
+        kernel: Kernel = self.caller
+        if kernel.lowered.hidden:  # Only Python can find a pattern, so C gets a list of terms.
+            kernel = Kernel(self.definition.arguments, self.built, is_listed=True)
+        return foreign.flat_function(kernel.usual)
 
     def check(self, /, *point: Any, rtol: float = 1e-9, atol: float = 0.0, **named: Any) -> Report:
         """Compare the kernel with dual numbers. Return a report, or raise `CheckError`.

@@ -1,6 +1,6 @@
 import pytest
 
-from symad.calling import caller, source
+from symad.calling import kernel, source
 from symad.calling.ports import lower
 from symad.codegen.program.types import verify
 
@@ -14,5 +14,5 @@ def verified_programs(monkeypatch):
         verify(lowered.program)
         return lowered
 
-    for module in (caller, source):
+    for module in (kernel, source):
         monkeypatch.setattr(module, "lower", verified)

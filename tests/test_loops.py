@@ -14,8 +14,9 @@ from symad.algebra.op import Term, where
 from symad.building import requests
 from symad.building.built import Built
 from symad.building.results import EntryResult
-from symad.structured.arrays import DATA, LOAD
+from symad.structured.arrays import LOAD
 from symad.structured.carried import STATE, Slot
+from symad.structured.data import DATA
 from symad.structured.indices import INDEX
 from symad.structured.loops import HISTORY, LOOP, ROUNDS
 from symad.structured.parts import PICK

@@ -140,7 +140,11 @@ def test_a_limit_may_be_an_argument():
         f(0.5, 2.5)
 
 
-@pytest.mark.parametrize("group", [[0, 3], [0, -1], [0, 0.5], [0, math.nan], [0, 1e300]])
+def test_an_index_that_is_nan_gives_nan():
+    assert math.isnan(symad.Function([w, G], total(w[G[i]]))([1, 2, 3], [0, math.nan]))
+
+
+@pytest.mark.parametrize("group", [[0, 3], [0, -1], [0, 0.5], [0, 1e300]])
 def test_an_index_out_of_range_raises(group):
     f = symad.Function([w, G], total(w[G[i]]))
     for g in (f, f.gradient(w)):

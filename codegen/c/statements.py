@@ -44,8 +44,9 @@ _EXPRESSIONS = {
     "imax": "{0} > {1} ? {0} : {1}",
     "within": "0 <= {0} && {0} < {1}",
     "to_int": "(int64_t)floor(fmin(fmax({0}, -0x1p53), 0x1p53))",
+    "truncate": "(int64_t){0}",
     "to_real": "(double){0}",
-    **dict.fromkeys(["read", "read_int"], "{1} ? {0}[{2}] : 0"),
+    **dict.fromkeys(["read", "read_int", "lookup", "lookup_int"], "{1} ? {0}[{2}] : 0"),
     **dict.fromkeys(["write", "write_int"], "if ({1}) {0}[{2}] = {3};"),
     "accumulate": "if ({1}) {0}[{2}] += {3};",
 }
@@ -94,7 +95,7 @@ class Statements:
                 )
             case "int_input" | "array", port:
                 return self.ports[port]
-            case "result", number, _:
+            case "result", _, number, _:
                 return self.ports[len(self.program.arguments) + number]
             case "length", axis, array:
                 return self.lengths[self.code[array][1]][axis]
@@ -135,12 +136,15 @@ class Statements:
         op, values = instruction[0], [self[operand] for operand in operands(instruction)]
         if op == "allocate":
             yield from self._allocate(name, instruction[2])
-        if op == "result" or (op == "allocate" and instruction[1]):
+        if op in ("allocate", "result") and instruction[1]:
             yield clear(name, values[0])
+        elif op == "result":
+            yield f"(void){values[0]};"
         elif op == "table":
-            numbers = ", ".join(map(_literal, memoryview(instruction[1]).cast("d")))
+            kind, words = ("int64_t", "q") if instruction[2] else ("double", "d")
+            numbers = ", ".join(map(_literal, memoryview(instruction[1]).cast(words) or [0]))  # type: ignore[call-overload]
             yield from textwrap.wrap(
-                f"static double {name}[] = {{{numbers}}};", 92, break_on_hyphens=False
+                f"static const {kind} {name}[] = {{{numbers}}};", 92, break_on_hyphens=False
             )
         elif op == "load":
             array, is_valid, offset = values

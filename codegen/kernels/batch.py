@@ -108,7 +108,7 @@ def batch_kernel(
     steps = with_stores(each if is_pipelined else ordered(program, each, 1), program.stores)
     steps += zero_stores(program)  # the entry point clears the other results
     results = [r for r in body if isinstance(r, int) and program.code[r][0] == "result"]
-    kept = [*program.faults, *results, *(program.code[r][2] for r in results)]
+    kept = [*program.faults, *results, *(program.code[r][-1] for r in results)]
     needed = {register for step in steps for register in reads(unit, step)}.union(kept)
     needed.intersection_update(register for step in once for register in defines(step))
     lanes = Lanes(width, unit.widths.spread(each, varying))
@@ -140,9 +140,9 @@ def batch_kernel(
 
 def _copy_out(e: Emitter, ports: _Frame, buffer: int) -> None:
     """Copy a result of run-time size from its buffer to its rows."""
-    _, number, size = e.code[buffer]
+    *_, number, size = e.code[buffer]
     count, width = 1 + ports.program.results[number].is_complex, e.width_of(buffer)
-    with e.b.loop(0, e[size] / count) as elements:
+    with e.b.loop(0, e.most(size) / count) as elements:
         first = e[buffer].at(elements.index * (count * width))
         parts = [first.at(k * width).load(DOUBLE, width) for k in range(count)]
         ports.write(e.place, number, elements.index, parts)

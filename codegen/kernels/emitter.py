@@ -172,11 +172,12 @@ class Emitter:
             self.values[register] = self._primitive(op, needs)
         elif op == "load":
             self.values[register] = self._load(instruction[1], *needs)
-        elif op == "result" and (start := self.unit.ports.result(self.place, instruction[1])):
-            start.clear(8 * self[needs[0]])
+        elif op == "result" and (start := self.unit.ports.result(self.place, instruction[2])):
+            if instruction[1]:
+                start.clear(8 * self[needs[0]])
             self.values[register] = start
         elif op in ("allocate", "result"):
-            self.values[register] = self._allocate(register, op == "result" or instruction[1])
+            self.values[register] = self._allocate(register, instruction[1])
         elif op not in FREE:
             self._access(register, op, *needs)
 
@@ -227,7 +228,7 @@ class Emitter:
         return real
 
     def _allocate(self, register: int, is_cleared: bool) -> Value:
-        b, size, width = self.b, self.most(self.code[register][2]), self.width_of(register)
+        b, size, width = self.b, self.most(self.code[register][-1]), self.width_of(register)
         words = select(size < MOST_WORDS // width, at_least(size, 0) * width, MOST_WORDS)
         is_fixed = size.constant is not None and size.constant * width <= MOST_STACK_WORDS
         room = width * (int(size.constant or 0) if is_fixed else _SMALL_BUFFER)
@@ -256,4 +257,4 @@ class Emitter:
             buffer.write(element, mask, value, is_added=op == "accumulate")
         else:
             mask = self._mask(is_valid, is_wide=element.width > 1)
-            self.values[register] = buffer.read(element, mask, DOUBLE if op == "read" else INT)
+            self.values[register] = buffer.read(element, mask, INT if "int" in op else DOUBLE)

@@ -87,5 +87,6 @@ PRIMITIVES: dict[str, Callable[..., Value]] = {
     "iselect": select,
     "either_buffer": select,
     "to_int": _to_int,
+    "truncate": lambda x: x.cast("fptosi", "i32").cast("sext", INT),
     "to_real": lambda n: n.cast("sitofp", DOUBLE),
 }

@@ -36,7 +36,7 @@ def _pure(operands: str, result: str, *ops: str) -> dict[str, Signature]:
 # These read or write buffers, so they keep their order and are never shared.
 EFFECTS = {
     "allocate": Signature(1, "i", "m"),  # is_cleared; size. It lasts until its block ends.
-    "result": Signature(1, "i", "m"),  # the result's number; its size. It starts as zeros.
+    "result": Signature(2, "i", "m"),  # is_cleared, the result's number; its size
     # buffer, is_valid, offset, value. Unless it is valid, a read is 0 and a write does nothing.
     "read": Signature(0, "mbi", "r"),
     "read_int": Signature(0, "mbi", "i"),
@@ -53,7 +53,10 @@ SIGNATURES = {
     "input": Signature(2, "", "r"),  # port, offset
     "int_input": Signature(1, "", "i"),  # port
     "array": Signature(1, "", "a"),  # port
-    "table": Signature(1, "", "m"),  # its doubles, as bytes. It is only ever read.
+    "table": Signature(2, "", "m"),  # its words as bytes, and whether they are integers
+    # These read a table as "read" and "read_int" would. It never changes, so they are pure.
+    **_pure("mbi", "r", "lookup"),
+    **_pure("mbi", "i", "lookup_int"),
     "bound": Signature(1, "", "?"),  # its type. A loop or a call gives it its value.
     "length": Signature(1, "a", "i"),  # axis
     "stride": Signature(1, "a", "i"),  # axis. It is in whatever unit the back end's `load` counts.
@@ -76,6 +79,7 @@ SIGNATURES = {
     **_pure("bii", "i", "iselect"),
     **_pure("bmm", "m", "either_buffer"),
     **_pure("r", "i", "to_int"),  # rounds down; NaN gives the least
+    **_pure("r", "i", "truncate"),  # of a real from 0 to below 2**31. It is quicker.
     **_pure("i", "r", "to_real"),
     **EFFECTS,
 }

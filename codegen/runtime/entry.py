@@ -148,8 +148,11 @@ def _execute(call: Invocation) -> None:
         call.fail_if(python(b, "PyErr_Occurred", POINTER).ne(0))
         number = python(b, "PyLong_FromLongLong", POINTER, status)
         call.fail_if(number.eq(0))
-        python(b, "PyObject_CallOneArg", POINTER, call.own(Own.FAIL), number)
+        report = python(b, "PyObject_CallOneArg", POINTER, call.own(Own.FAIL), number)
         python(b, "Py_DecRef", "void", number)
+        call.fail_if(report.eq(0))
+        python(b, "PyObject_Vectorcall", POINTER, report, *b.parameters[1:])
+        python(b, "Py_DecRef", "void", report)
         b.jump(call.failed)
 
 

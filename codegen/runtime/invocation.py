@@ -19,7 +19,7 @@ class Own(IntEnum):
     FALLBACK = 2  # called with the same arguments
     KERNELS = 3  # batch kernels' addresses, by bytes: each port's layout
     COMPILE = 4  # called with such bytes, or with None for the point kernel
-    FAIL = 5  # called with a kernel's status, and raises
+    FAIL = 5  # called with a kernel's status. What it gives takes the arguments, and raises
     NEW_LARGE = 6  # called with a result's number and the number of points, and makes its array
     KEPT = 7  # whatever the plan points to
     # Two arrays for each result, since the last one is mostly still in use during the next call.

@@ -47,6 +47,7 @@ class Graph(ABC):
         self.levels: set[int] = set()
         self.states: set[int] = set()  # the bound nodes that loops carry from round to round
         self.index_names: dict[int, sympy.Basic] = {}  # by level
+        self.direction_names: Sequence[str] = ()  # of the latest forward sweep, for closed forms
         self.facts: dict[Any, Any] = {}  # what passes have found out about nodes, and may reuse
         self.insides: dict[int, Any] = {}  # the same, for `tails`
         self._scopes: list[Scope] = [NOTHING]
@@ -304,10 +305,11 @@ class Graph(ABC):
                 continue
             # A node that binds them itself stays as it is.
             if not (is_scoped and scope(number).isdisjoint(bindings)):
-                new[number] = self._again(number, [self.moved(arg, new) for arg in args])
+                new[number] = self.again(number, [self.moved(arg, new) for arg in args])
         return [self.moved(edge, new) for edge in edges]
 
-    def _again(self, number: int, args: Sequence[Edge]) -> Edge:
+    def again(self, number: int, args: Sequence[Edge]) -> Edge:
+        """Return a node of this graph, made from new operands in the way that it was made."""
         return self.rebuild(self, number, args)
 
     def adopt(self, source: Graph, edges: Sequence[Edge]) -> list[Edge]:

@@ -66,11 +66,14 @@ class KernelGraph(Graph):
     def for_derivatives(self) -> Self:
         return self._view(is_strict=False)
 
+    def for_values(self) -> Self:
+        return self if self.is_strict else self._view(is_strict=True)
+
     def starts_with(self, other: Self) -> bool:
         size = len(other.nodes)
         return super().starts_with(other) and other.fusable == {n for n in self.fusable if n < size}
 
-    def _again(self, number: int, args: Sequence[Edge]) -> Edge:
+    def again(self, number: int, args: Sequence[Edge]) -> Edge:
         is_strict = number not in self.fusable and self.nodes[number][0] in _ROUNDED
         if self.nodes[number][0] not in _ROUNDED or is_strict == self.is_strict:
             return self.rebuild(self, number, args)

@@ -55,6 +55,14 @@ class StructuredOp:
         """Send on what each row's adjoint has received, in the form that `Reverse` describes."""
         raise NotImplementedError(self.name)
 
+    def bounds(self, graph: Any, number: int) -> tuple[Sequence[Edge], Sequence[Edge]]:
+        """Return values that an integer is never below, and values that it is never above."""
+        return (), ()
+
+    def cause(self, graph: Any, shapes: Any, number: int) -> Any:
+        """Return the `Cause` for which the node itself can make a kernel fail, if there is one."""
+        return None
+
     def faults(self, bounds: Any, number: int, found: list[Edge]) -> list[Edge]:
         """Return conditions under which the node is at fault, given those of its operands."""
         return found

@@ -11,11 +11,17 @@ from ..algebra.form_graph import FormGraph
 from ..algebra.graph import Graph
 from ..algebra.source_graph import SourceGraph
 from ..collector import without_collecting
-from ..definition import Argument, Derived, Model, is_complex
+from ..definition import Argument, Derived, Model, ancestry, is_complex
+from ..errors import InputValueError
+from ..lowering.bounds import Cause
 from ..reading.source import refuse_unbound, source_of, translator
-from ..structured.arrays import DATA, LOAD
-from .derive import Mode, derive, model_results
+from ..structured.accumulations import ACCUMULATION
+from ..structured.arrays import LOAD
+from ..structured.data import DATA, LENGTH
+from ..structured.slopes import REQUIRE
+from .derive import Mode, derive, derive_from_models, model_results
 from .elaboration import elaborate
+from .fusing import fused
 from .inlining import inlined
 from .results import Result
 
@@ -31,31 +37,30 @@ class Built(NamedTuple):
     @classmethod
     @without_collecting
     def from_model(cls, graph: Graph, model: Model) -> "Built":
-        own = source_of(model)
-        source, edges = inlined(own.graph, own.edges, may_keep=not graph.for_closed_forms)
-        # First, so that the order of the arguments is the order of operands.
-        bound = {graph.variable(v, is_complex(v))[1] for a in model.arguments for v in a.variables}
-        values = elaborate(source, edges, graph)
-        if own.has_strangers:
-            used = (n for n in graph.reach(values) if graph.nodes[n][0] == "variable")
-            if unbound := [graph.nodes[n][2] for n in used if n not in bound]:
-                refuse_unbound(unbound, model)
-        if graph.any_complex(values):
-            values = _mark_real(graph, values, source, edges)
+        values = _model_values(graph, model)
         results = model_results(graph, model, iter(values))
         return cls(graph, results, [edge for edge in values if edge[0]])
 
     @without_collecting
     def derived(self, definition: Derived, mode: Mode = None) -> "Built":
         graph = self.graph.fork()
-        results = derive(graph, self.results, definition, mode)
+        if (values := _fused_values(graph, definition)) is None:
+            results = derive(graph, self.results, definition, mode)
+        else:
+            results = derive_from_models(graph, definition, values, {})
         arrays = [argument.array for argument in definition.arguments]
-        elements = [
+        guards = [
             LOAD.of(graph, DATA.of(graph, item.base), [graph.number(k) for k in item.indices])
             for item in definition.wrt
             if isinstance(item, sympy.Indexed) and item.base in arrays
         ]
-        return Built(graph, results, [*self.guards, *elements])
+        if definition.kind == "vjp" and (seed := definition.seed) and seed.array is not None:
+            cause = Cause(1, InputValueError, f"the lengths of {seed.name} and the result disagree")
+            for axis, size in enumerate(self.results[0].sizes):
+                own = LENGTH.of(graph, DATA.of(graph, seed.array), axis)
+                if isinstance(seed.shape[axis], sympy.Dummy):
+                    guards.append(REQUIRE.of(graph, ZERO, graph.compare("equal", own, size), cause))
+        return Built(graph, results, [*self.guards, *guards])
 
     @classmethod
     @without_collecting
@@ -81,6 +86,36 @@ class Built(NamedTuple):
             rest = iter(edges[len(part.guards) :])
             results += [result.with_edges(rest) for result in part.results]
         return cls(graph, results, guards)
+
+
+def _model_values(graph: Graph, model: Model) -> list[Edge]:
+    own = source_of(model)
+    source, edges = inlined(own.graph, own.edges, may_keep=not graph.for_closed_forms)
+    # First, so that the order of the arguments is the order of operands.
+    bound = {graph.variable(v, is_complex(v))[1] for a in model.arguments for v in a.variables}
+    values = elaborate(source, edges, graph)
+    if own.has_strangers:
+        used = (n for n in graph.reach(values) if graph.nodes[n][0] == "variable")
+        if unbound := [graph.nodes[n][2] for n in used if n not in bound]:
+            refuse_unbound(unbound, model)
+    if graph.any_complex(values) and not any(output.is_array for output in model.outputs):
+        values = _mark_real(graph, values, source, edges)
+    return values
+
+
+def _fused_values(graph: Graph, definition: Derived) -> list[Edge] | None:
+    """Return the models' values without stored arrays, if a Jacobian by data would meet one."""
+    is_by_array = any(isinstance(item, sympy.IndexedBase) for item in definition.wrt)
+    if not (definition.kind in ("jacobian", "hessian") and is_by_array):
+        return None
+    loaded = (args[0][1] for op, args, _ in graph.nodes if op == LOAD.name)
+    if all(graph.nodes[n][0] != ACCUMULATION.name for n in loaded):
+        return None
+    lineage = ancestry(definition)
+    values = [v for own in lineage if isinstance(own, Model) for v in _model_values(graph, own)]
+    wrt = (item for own in lineage if isinstance(own, Derived) for item in own.wrt)
+    leaves = [DATA.of(graph, item)[1] for item in wrt if isinstance(item, sympy.IndexedBase)]
+    return fused(graph, values, leaves)
 
 
 def _mark_real(

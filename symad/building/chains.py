@@ -106,7 +106,11 @@ def _chain(source: SourceGraph, uses: Counter[int], links: list[Link]) -> Chain 
             columns[place] = [c for c, _ in values]
     ends = enumerate(zip(nodes[first][1], nodes[last][1], strict=True))
     fed = [k for k, (start, end) in ends if start != end or (last, k) in columns]
-    parts = range(len(nodes[last][2].parts))
+    callee = nodes[last][2]
+    scalars = sum(len(argument.variables) for argument in callee.definition.arguments)
+    if max(fed, default=0) >= scalars or any(own.entries is None for own in callee.outlines):
+        return None  # A loop carries no arrays.
+    parts = range(len(callee.parts))
     used = [k for k in parts if uses[source.numbers.get((PICK.name, ((1, last),), k), -1)]]
     return (
         Chain(first, len(links) + 1, link, columns, fed, used) if len(fed) <= _MOST_STATES else None

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from itertools import islice
 from typing import Literal
 
@@ -18,10 +19,11 @@ from ..derivatives.modes import forward_is_cheaper, last_rows
 from ..derivatives.partials import NOT_HOLOMORPHIC, is_inert
 from ..derivatives.reverse import Reverse, active_nodes
 from ..errors import InputValueError, UnsupportedError
+from ..structured.accumulations import ACCUMULATION
 from ..structured.arrays import LOAD
 from ..structured.reductions import SUM
 from ..structured.scatters import Scatter
-from .directions import Directions
+from .directions import Directions, flattened
 from .results import EntryResult, Result, ScatterResult
 
 Mode = Literal["forward", "reverse"] | None
@@ -33,6 +35,12 @@ def model_results(graph: Graph, model: Model, values: Iterator[Edge]) -> list[Re
     """Return a model's results, from the next of the values, which are flat."""
     results: list[Result] = []
     for output in model.outputs:
+        if output.is_array:
+            lengths, scatters = ACCUMULATION.opened(graph, array := next(values), len(output.shape))
+            terms = tuple(scatter for scatter in scatters if scatter.value[0])
+            is_complex = array[1] in graph.complex
+            results.append(ScatterResult(output.shape, is_complex, tuple(lengths), terms, True))
+            continue
         edges = list(islice(values, math.prod(output.shape)))
         entries = {k: edge for k, edge in enumerate(edges) if edge[0]}
         results.append(EntryResult(output.shape, graph.any_complex(edges), entries))
@@ -78,15 +86,11 @@ def derive(
             found.append(_jvp(by, result, derived.seed))
         elif derived.kind == "wirtinger":
             found += _wirtinger(by, result)
-        elif (
-            derived.kind == "jacobian"
-            and isinstance(result, EntryResult)
-            and _is_own_gradient(by, derived)
-        ):
-            found.append(replace(_symmetric_jacobian(by, result), is_sparse=derived.sparse))
         else:
-            whole = (_jacobian if derived.kind == "jacobian" else _hessian)(by, result, mode)
-            found.append(replace(whole, is_sparse=True) if derived.sparse else whole)
+            first = _jacobian(by, result, mode) if derived.kind == "hessian" else result
+            is_second = derived.kind == "hessian" or _is_own_gradient(by, derived)
+            whole = _symmetric_jacobian(by, first) if is_second else _jacobian(by, result, mode)
+            found.append(_as_sparse(by, whole) if derived.sparse else whole)
     return found
 
 
@@ -109,6 +113,7 @@ def _jvp(by: Directions, result: Result, seed: Argument) -> Result:
         entry = _seed_entry(by, seed, j, by.position(j, indices))
         return {0: entry if by.is_complex[j] else graph.apply(table.real, entry)}
 
+    graph.direction_names = ()
     tangents = forward(graph, result.values(), by.seeds(tangent))
     return result.with_values(t.get(0, ZERO) for t in tangents)
 
@@ -212,16 +217,29 @@ def _assemble(by: Directions, result: Result, slopes: Iterable[Slope], is_comple
         for i, j, s in slopes
         if s.value[0]
     )
-    return ScatterResult(shape, is_complex, scatters)
+    is_array = isinstance(result, ScatterResult) and result.is_array
+    return ScatterResult(shape, is_complex, (*result.sizes, *by.sizes), scatters, is_array)
 
 
-def _hessian(by: Directions, result: Result, mode: Mode) -> Result:
-    first = _jacobian(by, result, mode)
-    if isinstance(first, EntryResult):
-        return _symmetric_jacobian(by, first)
-    second = _jacobian(by, first, None)
-    assert isinstance(second, ScatterResult)
-    return replace(second, symmetric_axes=2 * len(by.shape))
+def _as_sparse(by: Directions, whole: Result) -> Result:
+    """Its columns are the flattened `wrt`, and its rows all the axes before those."""
+    graph, cut = by.graph, len(whole.shape) - len(by.shape)
+    sides = slice(cut), slice(cut, None)
+    shape = tuple(math.prod(whole.shape[side]) for side in sides)
+    if not isinstance(whole, ScatterResult):
+        return replace(whole, shape=shape, is_sparse=True)
+
+    def flat(position: Sequence[Edge]) -> tuple[Edge, ...]:
+        return tuple(flattened(graph, position[side], whole.sizes[side]) for side in sides)
+
+    return replace(
+        whole,
+        shape=shape,
+        is_sparse=True,
+        lengths=tuple(reduce(graph.mul, whole.sizes[side], ONE) for side in sides),
+        scatters=tuple(replace(s, position=flat(s.position)) for s in whole.scatters),
+        symmetric_axes=min(whole.symmetric_axes, 2),
+    )
 
 
 def _is_own_gradient(by: Directions, derived: Derived) -> bool:
@@ -229,11 +247,13 @@ def _is_own_gradient(by: Directions, derived: Derived) -> bool:
     parent = derived.parent
     if not isinstance(parent, Derived) or parent.kind not in ("gradient", "vjp"):
         return False
-    return parent.wrt == derived.wrt and not (by.arrays or any(by.is_complex))
+    return parent.wrt == derived.wrt and not any(by.is_complex)
 
 
-def _symmetric_jacobian(by: Directions, first: EntryResult) -> Result:
-    """Derive only the lower triangle. Both halves share its nodes."""
+def _symmetric_jacobian(by: Directions, first: Result) -> Result:
+    """Derive only the lower triangle, where entries are known. Both halves share its nodes."""
+    if not isinstance(first, EntryResult):
+        return replace(_jacobian(by, first, None), symmetric_axes=2 * len(by.shape))  # type: ignore[call-arg]
     n, values = len(by.wrt), first.values()
     limits = last_rows(by.graph, values, [k % n for k in first.entries])
     tangents = forward(by.graph, values, by.seeds(lambda j, _: {j: ONE}), limits=limits)

@@ -11,7 +11,7 @@ from ..algebra.edges import ONE, TRUE, ZERO, Edge
 from ..algebra.graph import Graph
 from ..definition import Argument, Shape, is_complex
 from ..derivatives.forward import ElementTangents, Tangents
-from ..structured.arrays import DATA, LENGTH
+from ..structured.data import DATA, LENGTH
 
 
 class Directions:
@@ -37,6 +37,7 @@ class Directions:
                 self.elements[j] = self.edge_of(item.base)[1]
             else:
                 self.variables[j] = self.edge_of(item)[1]
+        graph.direction_names = [str(item) for item in wrt] if graph.for_closed_forms else ()
         self.is_complex = [is_complex(item) for item in wrt]
         self.is_lone_array = len(wrt) == 1 and bool(self.arrays)
 
@@ -52,6 +53,19 @@ class Directions:
         return shape_of(self.wrt, self.shapes)
 
     @property
+    def sizes(self) -> tuple[Edge, ...]:
+        """The shape, as edges."""
+        if self.is_lone_array:
+            return tuple(self._lengths(0))
+        return self.position(len(self.wrt))
+
+    def _lengths(self, j: int) -> list[Edge]:
+        return [
+            (n, 0) if isinstance(n, int) else LENGTH.of(self.graph, (1, self.arrays[j]), axis)
+            for axis, n in enumerate(self.shapes[self.wrt[j]])
+        ]
+
+    @property
     def leaves(self) -> dict[int, int]:
         return self.variables | self.elements | self.arrays
 
@@ -59,15 +73,9 @@ class Directions:
         """Return where item j, or the element of it with these indices, stands in `shape`."""
         if self.is_lone_array:
             return tuple(indices)
-        graph = self.graph
-        lengths = {
-            k: [LENGTH.of(graph, (1, array), axis) for axis in range(len(self.shapes[self.wrt[k]]))]
-            for k, array in self.arrays.items()
-        }
+        graph, lengths = self.graph, {k: self._lengths(k) for k in self.arrays}
         before = [graph.product(own, [1] * len(own)) for k, own in lengths.items() if k < j]
-        flat = ZERO
-        for index, length in zip(indices, lengths.get(j, ()), strict=True):
-            flat = graph.add([graph.mul(flat, length), index])
+        flat = flattened(graph, indices, lengths.get(j, ()))
         return (graph.add([graph.number(j - len(before)), *before, flat]),)
 
     def matches(self, j: int, indices: Sequence[Edge]) -> Edge:
@@ -108,6 +116,14 @@ class Directions:
             directions = dict.fromkeys(d for j in items for d in tangents(j, [ZERO] * ranks[j]))
             seeds[number] = ElementTangents(list(directions), partial(of_element, items))
         return seeds
+
+
+def flattened(graph: Graph, position: Sequence[Edge], lengths: Sequence[Edge]) -> Edge:
+    """Return the row-major place of a position."""
+    flat = ZERO
+    for index, length in zip(position, lengths, strict=True):
+        flat = graph.add([graph.mul(flat, length), index])
+    return flat
 
 
 def shape_of(wrt: Sequence[sympy.Expr], shapes: dict[sympy.IndexedBase, Shape]) -> Shape:

@@ -11,7 +11,7 @@ from typing import Any
 import sympy
 
 from .. import stable
-from ..algebra.edges import ONE, ZERO, Edge
+from ..algebra.edges import ONE, Edge
 from ..algebra.graph import Graph
 from ..algebra.kernel_graph import constant_value
 from ..algebra.op import OPS
@@ -20,7 +20,6 @@ from ..caching import cached_property
 from ..structured.derivative import DERIVATIVE
 from ..structured.parts import PICK
 from .derive import derive_from_models
-from .results import EntryResult
 from .surfaces import examined, is_growing
 
 # A sum or product that is in use elsewhere too is opened into another up to these sizes.
@@ -105,8 +104,7 @@ class _Elaboration:
         parameters, points, values = DERIVATIVE.split(args, request)
         known = {graph.nodes[n][2][1]: (c, n) for c, n in parameters}
         results = derive_from_models(graph, request.definition, values, known)
-        entries = [r.entries if isinstance(r, EntryResult) else {} for r in results]
-        parts = [entries[k].get(position, ZERO) for k, position, _ in request.parts]
+        parts = [results[k].part(graph, position) for k, position, _ in request.parts]
         return graph.substitute(parts, {n: p for (_, n), p in zip(parameters, points, strict=True)})
 
 

@@ -10,6 +10,7 @@ from collections import ChainMap, Counter
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import sympy
 
 from ..algebra.edges import ZERO, Edge
@@ -17,16 +18,19 @@ from ..algebra.kernel_graph import KernelGraph
 from ..algebra.source_graph import SourceGraph
 from ..algebra.structure import STRUCTURED
 from ..calls import Callee
+from ..constructs.numbers import Numbers
 from ..definition import Definition, Derived, Joined, Model, ancestry, is_complex
 from ..derivatives.partials import NOT_HOLOMORPHIC
 from ..errors import UnsupportedError
+from ..lowering.bounds import causes
 from ..reading.derivatives import differentiated
 from ..reading.source import source_of
-from ..structured.arrays import CONSTANTS, DATA, LOAD
+from ..structured.arrays import LOAD
 from ..structured.calls import CALL, Procedure
 from ..structured.carried import STATE, Slot
+from ..structured.data import CONSTANTS
 from ..structured.derivative import DERIVATIVE, PARAMETER, Request
-from ..structured.indices import INDEX, WHOLE
+from ..structured.indices import INDEX
 from ..structured.loops import LOOP
 from ..structured.parts import PICK
 from .chains import Chain, find_chains
@@ -127,9 +131,14 @@ class _Inliner:
             )
             for variable, edge in given.items():
                 # A real operand of a complex variable must still take the complex branches.
-                if edge[1] not in graph.complex and is_complex(variable):
+                is_scalar = not isinstance(variable, sympy.IndexedBase)
+                if is_scalar and edge[1] not in graph.complex and is_complex(variable):
                     given[variable] = 1, graph.node("complex", (edge,), None, True)
-            shift = deepest if any(graph.scope(n) for _, n in operands) else 0
+            # An array's entries may be moved to where it is read, among the other side's indices.
+            is_apart = not (callee.has_arrays or any(graph.scope(n) for _, n in operands))
+            shift = (
+                0 if is_apart else max(deepest, *graph.levels, 0) if callee.has_arrays else deepest
+            )
             found: list[Edge] = []
             for definition, parts in _pieces(callee):
                 how = self._model if isinstance(definition, Model) else self._derivative
@@ -202,7 +211,11 @@ class _Inliner:
             args = [graph.moved(edge, new) for edge in edges]
             for k, (_, n) in enumerate(edges):
                 if column := chain.columns.get((number, k)):
-                    args[k] = LOAD.of(graph, CONSTANTS.of(graph, [*column, column[-1]]), [index])
+                    args[k] = LOAD.of(
+                        graph,
+                        CONSTANTS.of(graph, Numbers(np.array([*column, column[-1]]))),
+                        [index],
+                    )
                     if source.exact((1, n)) is None:
                         args[k] = graph.mul(args[k], graph.moved((1, n), new))
             if op != CALL.name:
@@ -238,7 +251,7 @@ class _Inliner:
 def _procedure(callee: Callee, procedures: dict[Definition, Procedure | None]) -> Task:
     """Build a callee as a graph of its own. Return None if it cannot be called as one."""
     inputs = _inputs(callee.definition)
-    if any(isinstance(variable, sympy.IndexedBase) for variable in inputs):
+    if callee.has_arrays:
         return None
     inliner, graph = _Inliner(procedures), KernelGraph()
     operands = [inliner.graph.variable(variable, is_complex(variable)) for variable in inputs]
@@ -249,8 +262,8 @@ def _procedure(callee: Callee, procedures: dict[Definition, Procedure | None]) -
         raise UnsupportedError(
             f"One call of this model takes over {_MOST_OPERATIONS:,} operations."
         )
-    # A limit could be at fault, and a conjugate would need more than the complex Jacobian.
-    is_unfit = not graph.ops.isdisjoint({WHOLE.name, DATA.name}) or (
+    # A procedure cannot report a fault, and a conjugate would need more than the complex Jacobian.
+    is_unfit = bool(causes(graph, {}, edges)) or (
         any(map(is_complex, inputs)) and not graph.ops.isdisjoint(NOT_HOLOMORPHIC)
     )
     return None if is_unfit or procedure.size < _LEAST_CALLED else procedure

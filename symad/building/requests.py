@@ -13,8 +13,9 @@ from ..calls import Outline
 from ..definition import MOST_ENTRIES, Argument, Definition, Derived, Joined, Kind, is_complex
 from ..errors import InputTypeError, InputValueError, UnsupportedError, require_scipy
 from ..inputs import flatten, is_variable
+from ..reading.data import length_symbols
 from ..reading.derivatives import require_order
-from ..trees import describe
+from ..trees import describe, postorder
 from .directions import shape_of
 
 
@@ -104,6 +105,11 @@ def derivative(
         _require_one_result(parent, results, kind, items)
     if kind in ("jacobian", "hessian", "wirtinger"):
         for result in results:
+            if sparse and kind == "hessian" and result.shape:
+                raise InputValueError(
+                    f"A sparse hessian needs a scalar Function, and this one has shape "
+                    f"{result.shape}. Take it of a sum of the entries, or use sparse=False."
+                )
             _require_size((*result.shape, *axes * (1 + (kind == "hessian"))), kind, sparse)
     seed = None
     if kind == "jvp":
@@ -141,17 +147,23 @@ def _require_one_result(
 def _require_size(shape: tuple, kind: str, sparse: bool) -> None:
     if sparse:
         require_scipy("A sparse result")
-        if len(shape) != 2:
-            needed = "scalar" if kind == "hessian" else "vector"
-            raise InputValueError(
-                f"A sparse result has two axes, and this {kind} has shape {shape}. "
-                f"Take it of a {needed} Function, or use sparse=False."
-            )
     elif isinstance(size := math.prod(shape), int) and size > MOST_ENTRIES:
         raise UnsupportedError(
             f"A dense {kind} of shape {shape} is past the limit of {MOST_ENTRIES:,} entries. "
             "Use sparse=True, or products with a vector through jvp and vjp."
         )
+
+
+def _is_plain(length: sympy.Expr) -> bool:
+    """Return whether a length is made of symbols and whole numbers by sums and products."""
+    return all(
+        node.is_Symbol
+        or node.is_Integer
+        or node.is_Add
+        or node.is_Mul
+        or (node.is_Pow and node.exp.is_positive)
+        for node in postorder([length])
+    )
 
 
 def _seed(
@@ -171,6 +183,14 @@ def _seed(
     name = next(name for k in count() if (name := stem + stem * k) not in taken)
     traits = {False: {}, True: {"complex": True}}
     if is_array or any(isinstance(item, sympy.IndexedBase) for item in wrt or ()):
+        # A length that the data arrays do not give is left open, and the kernel checks it.
+        lengths = {symbol for symbol, *_ in length_symbols(arguments)}
+        lengths -= {variable for argument in arguments for variable in argument.variables}
+        shape = tuple(
+            n if isinstance(n, int) or (n.free_symbols <= lengths and _is_plain(n))
+            else sympy.Dummy(f"n_{name}", integer=True)
+            for n in shape
+        )  # fmt: skip
         array = sympy.IndexedBase(name, shape=shape, **traits[any(kinds)])
         return Argument(name, shape, array=array, is_seed=True)
     size = math.prod(shape)

@@ -1,14 +1,16 @@
 """One result of a Function, as edges of a graph."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from ..algebra.edges import Edge
+from ..algebra.edges import ZERO, Edge
 from ..algebra.graph import Graph
 from ..calls import Outline
 from ..definition import Shape
+from ..structured.accumulations import ACCUMULATION
+from ..structured.ranges import is_ordered
 from ..structured.scatters import Scatter
 
 
@@ -38,6 +40,15 @@ class Result(ABC):
 
     @abstractmethod
     def outline(self, graph: Graph) -> Outline: ...
+
+    @abstractmethod
+    def part(self, graph: Graph, position: int) -> Edge:
+        """Return what a call gives at a position. An array is one part."""
+
+    @property
+    @abstractmethod
+    def sizes(self) -> tuple[Edge, ...]:
+        """The shape, as edges."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +83,13 @@ class EntryResult(Result):
         kinds = {k: n in graph.complex for k, (_, n) in self.entries.items()}
         return Outline(self.shape, self.is_complex, kinds)
 
+    def part(self, graph: Graph, position: int) -> Edge:
+        return self.entries.get(position, ZERO)
+
+    @property
+    def sizes(self) -> tuple[Edge, ...]:
+        return tuple((length, 0) for length in self.shape)
+
     def stored(self) -> list[int]:
         """Return the positions of a sparse result's entries, column by column."""
         rows, columns = self.shape
@@ -80,9 +98,12 @@ class EntryResult(Result):
 
 @dataclass(frozen=True)
 class ScatterResult(Result):
-    """A derivative by a data array: what is added to an array of zeros."""
+    """An array, or a derivative by a data array: what is added to an array of zeros."""
 
+    lengths: tuple[Edge, ...]
     scatters: tuple[Scatter, ...]
+    # Whether it comes from a model's array, so that its closed form is an array too.
+    is_array: bool = False
     # How many trailing axes hold a Hessian whose halves were summed separately.
     symmetric_axes: int = 0
 
@@ -92,13 +113,34 @@ class ScatterResult(Result):
     def with_values(self, values: Iterable[Edge]) -> Result:
         pairs = zip(self.scatters, values, strict=True)
         scatters = tuple(replace(scatter, value=value) for scatter, value in pairs if value[0])
-        return ScatterResult(self.shape, self.is_complex, scatters)
+        return replace(self, scatters=scatters, is_sparse=False, symmetric_axes=0)
 
     def edges(self) -> list[Edge]:
-        return [edge for scatter in self.scatters for edge in scatter.edges]
+        return [*self.lengths, *(edge for scatter in self.scatters for edge in scatter.edges)]
 
     def with_edges(self, edges: Iterator[Edge]) -> Self:
-        return replace(self, scatters=tuple(s.with_edges(edges) for s in self.scatters))
+        lengths = tuple(next(edges) for _ in self.lengths)
+        scatters = tuple(scatter.with_edges(edges) for scatter in self.scatters)
+        return replace(self, lengths=lengths, scatters=scatters)
+
+    def part(self, graph: Graph, position: int) -> Edge:
+        return ACCUMULATION.of(graph, self.lengths, self.scatters)
+
+    def needed(self, graph: Graph) -> list[Scatter]:
+        """Return the scatters, less those that lie wholly in the upper half of a Hessian."""
+
+        def is_upper(position: Sequence[Edge]) -> bool:
+            half = self.symmetric_axes // 2
+            for row, column in zip(position[-2 * half : -half], position[-half:], strict=True):
+                if row != column:
+                    return is_ordered(graph, {}, row, column, 1)
+            return False
+
+        return [s for s in self.scatters if not (self.symmetric_axes and is_upper(s.position))]
+
+    @property
+    def sizes(self) -> tuple[Edge, ...]:
+        return self.lengths
 
     def as_scatters(self, graph: Graph) -> tuple[Scatter, ...]:
         return self.scatters

@@ -3,6 +3,7 @@
 `Caller` is the general way, in Python. Its subclasses each offer a shortcut for later calls.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,47 +11,55 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..building.built import Built
-from ..building.results import EntryResult
-from ..caching import cached_property
-from ..codegen.executable import Executable
-from ..codegen.kernels.abi import ArrayLayout
-from ..codegen.machine import host
+from ..building.results import EntryResult, ScatterResult
 from ..codegen.runtime import large
 from ..codegen.runtime.entry import install
-from ..collector import without_collecting
 from ..definition import Definition, is_complex
-from ..errors import InputValueError, OutOfRangeError
+from ..errors import InputValueError, SymadError
 from . import data, sparse
 from .batches import run_batch
+from .faults import explained, is_fault
+from .kernel import Kernel, Shapes, decline
 from .out import read_out
-from .ports import lower
+from .patterns import Pattern, PatternFinder
+from .shapes import ResultShapes
 from .values import COMPLEX, REAL, DataValue, Value, broadcast, read_value
 
-_MOST_SEEN = 64
-Shapes = Sequence[tuple[int, ...]]
+_MOST_SEEN, _MOST_ELEMENTS = 64, 2**44
 
 
 def make_caller(definition: Definition, built: Built) -> "Caller":
     # The entry point would miss an imaginary part for a real variable in a complex block.
     kinds = (set(map(is_complex, a.variables)) for a in definition.arguments)
     is_mixed = bool(built.graph.complex) and any(len(own) > 1 for own in kinds)
+    shapes = ResultShapes(definition.arguments, built)
+    is_general = is_mixed or shapes.are_measured
     if any(result.is_sparse for result in built.results):
-        return (SparseCaller if is_mixed else QuickSparseCaller)(definition, built)
+        return (SparseCaller if is_general else QuickSparseCaller)(definition, built, shapes)
     has_data = any(argument.array is not None for argument in definition.arguments)
-    return (Caller if is_mixed else DataCaller if has_data else NativeCaller)(definition, built)
+    has_data |= any(isinstance(result, ScatterResult) for result in built.results)
+    kind = Caller if is_general else DataCaller if has_data else NativeCaller
+    return kind(definition, built, shapes)
 
 
-def _decline(*args: Any, **kwargs: Any) -> Any:
-    return NotImplemented
+def _like(arrays: Sequence[Any]) -> tuple:
+    """Return what an entry requires of data arrays."""
+    return tuple([type(a) is np.ndarray and (a.dtype.char, a.shape, a.strides) for a in arrays])
 
 
-def _fault(faults: Sequence[Any], status: int) -> Exception:
-    if (array := faults[status - 1]) is None:
-        return InputValueError("A limit of a Sum or Product is not a whole number below 2**52.")
-    return OutOfRangeError(
-        f"An index of {array} is out of range: it is negative, past the end, or not a "
-        "whole number. Indices start at 0, and a Sum includes its upper limit, so use n - 1."
+def _too_large(shapes: Shapes) -> Exception:
+    return InputValueError(
+        f"Results of shape {', '.join(map(str, shapes))}, or the arrays on the way to them, do not "
+        "fit in memory. Use sparse=True, jvp or vjp, smaller batches or shorter limits."
     )
+
+
+def _attempt(entry: Callable, args: Sequence[Any]) -> Any:
+    """Call an entry. After a fault it declines, so that the general way can say where that is."""
+    try:
+        return entry(*args)
+    except SymadError:
+        return NotImplemented
 
 
 class _Binding(NamedTuple):
@@ -60,38 +69,12 @@ class _Binding(NamedTuple):
     shapes: Shapes  # of the results
 
 
-class Caller:
-    def __init__(self, definition: Definition, built: Built) -> None:
-        self.arguments, self.is_tuple = definition.arguments, definition.is_tuple
-        self.results = built.results
-        self.lowered = lower(self.arguments, built, host().width)
-        self.data_ports = [k for k, a in enumerate(self.arguments) if a.array is not None]
-        self.lengths = data.Lengths(
-            [self.arguments[k] for k in self.data_ports], [r.shape for r in self.results]
-        )
-        self._executables: dict[tuple[ArrayLayout, ...], Executable] = {}
+class Caller(Kernel):
+    def __init__(self, definition: Definition, built: Built, shapes: ResultShapes) -> None:
+        super().__init__(definition.arguments, built)
+        self.is_tuple, self.results, self.shapes = definition.is_tuple, built.results, shapes
+        self.lengths = data.Lengths([self.arguments[k] for k in self.data_ports])
         self._bindings: dict[tuple, _Binding] = {}
-
-    @cached_property
-    def usual(self) -> Executable:
-        """The executable for data arrays of doubles that are packed by rows."""
-        return self.executable([
-            np.empty([2] * len(a.shape), COMPLEX if is_complex(a.array) else REAL)
-            for a in self.lengths.arrays
-        ])  # fmt: skip
-
-    @without_collecting
-    def executable(self, arrays: Sequence[np.ndarray]) -> Executable:
-        layouts = tuple(map(data.layout, arrays))
-        if layouts not in self._executables:
-            (program, faults), ports = (
-                self.lowered,
-                dict(zip(self.data_ports, layouts, strict=True)),
-            )
-            self._executables.setdefault(
-                layouts, Executable(program, ports, partial(_fault, faults))
-            )
-        return self._executables[layouts]
 
     def _entry(
         self,
@@ -102,25 +85,24 @@ class Caller:
     ) -> Callable:
         pairs = zip(shapes, self.results, strict=True)
         sized = [shape for shape, result in pairs if not isinstance(result, EntryResult)]
+        if any(math.prod(filter(None, shape)) > _MOST_ELEMENTS for shape in sized):
+            raise _too_large(shapes)
         return self.executable(arrays).entry(fallback, container, arrays, sized)
 
-    def _binding(self, arrays: Sequence[np.ndarray]) -> _Binding:
-        key = tuple([(a.dtype.char, a.shape, a.strides) for a in arrays])
-        if (binding := self._bindings.get(key)) is None:
-            _, shapes = self.lengths.resolve(tuple([array.shape for array in arrays]))
+    def _shapes(self, values: list[Value], batch: tuple[int, ...]) -> Shapes:
+        self.lengths.resolve(tuple([values[port].shape for port in self.data_ports]))
+        return self.shapes.of(values, batch)
+
+    def _binding(self, values: list[Value], arrays: list[np.ndarray], batch: tuple) -> _Binding:
+        key = _like(arrays)
+        binding = self._bindings.get(key)
+        shapes = self._shapes(values, batch) if self.shapes.are_measured or not binding else None
+        if binding is None or (shapes and shapes != binding.shapes):
             if len(self._bindings) > _MOST_SEEN:
                 self._bindings.clear()
-            binding = _Binding(self._entry(arrays, shapes, _decline, tuple), shapes)
+            binding = _Binding(self._entry(arrays, shapes, decline, tuple), shapes)  # type: ignore[arg-type]
             self._bindings[key] = binding
         return binding
-
-    def _seen(self, args: Sequence[Any]) -> _Binding | None:
-        """Return the binding for arguments whose data arrays are like earlier ones."""
-        key = []
-        for port in self.data_ports:
-            array = args[port]
-            key.append(type(array) is np.ndarray and (array.dtype.char, array.shape, array.strides))
-        return self._bindings.get(tuple(key))
 
     def read(self, args: Sequence[Any]) -> tuple[list[Value], list[np.ndarray], tuple[int, ...]]:
         """Return the arguments' values, the data arrays among them, and the shape of the batch."""
@@ -141,13 +123,24 @@ class Caller:
         return self(args, out)
 
     def __call__(self, args: Sequence[Any], out: Any) -> Any:
-        results = self._run(*self.read(args), out)
+        results = self._explaining(*self.read(args), out)
         return tuple(results) if self.is_tuple else results[0]
+
+    def _explaining(
+        self, values: list[Value], arrays: list[np.ndarray], batch: tuple[int, ...], out: Any
+    ) -> Sequence[Any]:
+        try:
+            return self._run(values, arrays, batch, out)
+        except SymadError as error:
+            if not is_fault(error):
+                raise
+            entry = self._binding(values, arrays, batch).entry if batch else None
+            raise explained(error, self.arguments, values, batch, entry) from None
 
     def _run(
         self, values: list[Value], arrays: list[np.ndarray], batch: tuple[int, ...], out: Any
     ) -> Sequence[Any]:
-        entry, shapes = self._binding(arrays)
+        entry, shapes = self._binding(values, arrays, batch)
         kinds = [
             (s + batch, COMPLEX if r.is_complex else REAL)
             for s, r in zip(shapes, self.results, strict=True)
@@ -164,10 +157,7 @@ class Caller:
             else:
                 run_batch(entry, values, batch, results := outs)
         except MemoryError:
-            raise InputValueError(
-                f"Results of shape {', '.join(str(shape) for shape, _ in kinds)} do not fit in "
-                "memory. Use sparse=True, jvp or vjp, or smaller batches."
-            ) from None
+            raise _too_large([shape for shape, _ in kinds]) from None
         if outs is not None and outs is not results:
             for target, result in zip(outs, results, strict=True):
                 target[...] = result
@@ -189,42 +179,40 @@ class DataCaller(Caller):
 
     def first_call(self, owner: Any, general: Callable, args: Sequence[Any], out: Any) -> Any:
         values, arrays, batch = self.read(args)
-        results = self._run(values, arrays, batch, out)
+        results = self._explaining(values, arrays, batch, out)
         if all(array is args[port] for port, array in zip(self.data_ports, arrays, strict=True)):
-            shapes, container = self._binding(arrays).shapes, tuple if self.is_tuple else None
+            shapes = self._binding(values, arrays, batch).shapes
+            container = tuple if self.is_tuple else None
             owner.__call__ = self._entry(arrays, shapes, partial(self._again, general), container)
         return tuple(results) if self.is_tuple else results[0]
 
     def _again(self, general: Callable, /, *args: Any, **kwargs: Any) -> Any:
-        binding = None if kwargs or len(args) != len(self.arguments) else self._seen(args)
-        results = binding.entry(*args) if binding else NotImplemented
+        is_plain = not kwargs and len(args) == len(self.arguments)
+        binding = is_plain and self._bindings.get(_like([args[k] for k in self.data_ports]))
+        results = _attempt(binding.entry, args) if binding else NotImplemented
         if results is NotImplemented:
             return general(*args, **kwargs)
         return results if self.is_tuple else results[0]
 
 
+class _SparseBinding(NamedTuple):
+    entry: Callable
+    hidden: list[np.ndarray]
+    templates: list[Any]  # None for a dense result
+    patterns: list[Pattern]
+
+
 class SparseCaller(Caller):
     """Some results become SciPy's arrays after the kernel has run."""
 
-    def __init__(self, definition: Definition, built: Built) -> None:
-        super().__init__(definition, built)
-        self._outputs = [sparse.output_for(result) for result in self.results]
-        self._room = 1024  # for the additions of each list
-
-    def _entry(
-        self,
-        arrays: Sequence[np.ndarray],
-        shapes: Shapes,
-        fallback: Callable,
-        container: type | None,
-    ) -> Callable:
-        room, pairs = self._room, zip(self._outputs, shapes, strict=True)
-        sized = [own for output, shape in pairs for own in output.sized(shape, room)]
-        entry = self.executable(arrays).entry(
-            fallback, container, arrays, sized, takes_batches=False
-        )
-        rooms = [np.array(room, np.int64) for o in self._outputs if isinstance(o, sparse.Listed)]
-        return (lambda *args: entry(*args, *rooms)) if rooms else entry
+    def __init__(self, definition: Definition, built: Built, shapes: ResultShapes) -> None:
+        super().__init__(definition, built, shapes)
+        self._finders = {
+            k: PatternFinder(self.arguments, built.graph, result)
+            for k, result in enumerate(self.results)
+            if result.is_sparse and isinstance(result, ScatterResult)
+        }
+        self._latest: tuple[Any, _SparseBinding] | None = None
 
     def _run(
         self, values: list[Value], arrays: list[np.ndarray], batch: tuple[int, ...], out: Any
@@ -234,35 +222,49 @@ class SparseCaller(Caller):
                 "A sparse result is for one point, and cannot fill `out`. "
                 "Loop over the points, or use sparse=False."
             )
-        args = [value.part() for value in values]
-        while (results := self._finished(self._binding(arrays), args)) is None:
-            pass
-        return results
-
-    def _finished(self, binding: _Binding, args: Sequence[Any]) -> list | None:
-        """Return the results as users get them, or None if the entry declined or lacked room."""
-        found = binding.entry(*args)
-        if found is NotImplemented:
-            return None
-        rest = iter(found)
+        args, shapes = [value.part() for value in values], self._shapes(values, batch)
+        patterns = [finder.find(args, shapes[k]) for k, finder in self._finders.items()]
+        key, latest = (_like(arrays), shapes, [*map(id, patterns)]), self._latest
+        if latest is None or latest[0] != key:
+            latest = self._latest = key, self._bound(args, shapes, patterns)
+        binding = latest[1]
         try:
-            return [
-                o.finish(rest, shape)
-                for o, shape in zip(self._outputs, binding.shapes, strict=True)
-            ]
-        except sparse.NoRoom as needed:
-            self._room, self._bindings = needed.args[0], {}
-            return None
+            return _finished(binding, binding.entry(*args, *binding.hidden))
+        except MemoryError:
+            raise _too_large(shapes) from None
+
+    def _bound(self, args: list[Any], shapes: Shapes, patterns: list[Pattern]) -> _SparseBinding:
+        by_result, sized, templates = dict(zip(self._finders, patterns, strict=True)), [], []
+        for k, (result, shape) in enumerate(zip(self.results, shapes, strict=True)):
+            if pattern := by_result.get(k):
+                sized.append(pattern.hidden[1].shape)
+                templates.append(sparse.template_of(pattern.indices, pattern.starts, shape))
+            elif isinstance(result, EntryResult):
+                templates.append(sparse.fixed_template(result) if result.is_sparse else None)
+            else:
+                sized.append(shape)
+                templates.append(None)
+        hidden = [array for pattern in patterns for array in pattern.hidden]
+        return _SparseBinding(self.entry([*args, *hidden], sized), hidden, templates, patterns)
+
+
+def _finished(binding: _SparseBinding, found: Sequence[Any]) -> list[Any]:
+    pairs = zip(binding.templates, found, strict=True)
+    return [own if template is None else sparse.filled(template, own) for template, own in pairs]
 
 
 class QuickSparseCaller(SparseCaller):
+    """A call goes straight to the latest entry, which declines data arrays of other lengths."""
+
     def first_call(self, owner: Any, general: Callable, args: Sequence[Any], out: Any) -> Any:
-        owner.__call__ = partial(self._again, general)
+        if not any(f.memory.arrays or f.memory.variables for f in self._finders.values()):
+            owner.__call__ = partial(self._again, general)
         return self(args, out)
 
     def _again(self, general: Callable, /, *args: Any, **kwargs: Any) -> Any:
-        binding = None if kwargs or len(args) != len(self.arguments) else self._seen(args)
-        results = self._finished(binding, args) if binding else None
-        if results is None:
-            return general(*args, **kwargs)
-        return tuple(results) if self.is_tuple else results[0]
+        if self._latest and not kwargs:
+            binding = self._latest[1]
+            if (found := _attempt(binding.entry, (*args, *binding.hidden))) is not NotImplemented:
+                results = _finished(binding, found)
+                return tuple(results) if self.is_tuple else results[0]
+        return general(*args, **kwargs)

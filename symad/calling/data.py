@@ -46,18 +46,16 @@ def layout(array: np.ndarray) -> ArrayLayout:
 
 
 class Lengths:
-    """Works out the symbols in the arrays' declared shapes, and from them the results' shapes."""
+    """Works out the symbols in the arrays' declared shapes, or says where those disagree."""
 
-    def __init__(self, arrays: Sequence[Argument], results: Sequence[Shape]) -> None:
-        self.arrays, self.results = arrays, results
+    def __init__(self, arrays: Sequence[Argument]) -> None:
+        self.arrays = arrays
 
     @cached_property
     def resolve(self) -> Callable:
         return lru_cache(maxsize=64)(self._resolve)
 
-    def _resolve(
-        self, shapes: tuple[tuple[int, ...], ...]
-    ) -> tuple[dict[sympy.Symbol, int], list[tuple[int, ...]]]:
+    def _resolve(self, shapes: tuple[tuple[int, ...], ...]) -> dict[sympy.Symbol, int]:
         actual = dict(zip(self.arrays, shapes, strict=True))
         lengths, sources = {}, {}
         for symbol, argument, axis, scale, offset in length_symbols(self.arrays):
@@ -75,4 +73,4 @@ class Lengths:
                     f"Lengths disagree: {argument.name} has shape {shape}, but is declared "
                     f"as {argument.shape}{because}."
                 )
-        return lengths, [evaluate(shape) for shape in self.results]
+        return lengths

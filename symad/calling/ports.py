@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import sympy
 
 from ..algebra.edges import FALSE, TRUE, Edge
+from ..algebra.structure import STRUCTURED
 from ..building.built import Built, length_edges
 from ..building.results import EntryResult, ScatterResult
 from ..codegen.functions import FUNCTIONS
@@ -14,25 +15,28 @@ from ..codegen.program import Port, Program, Store
 from ..collector import without_collecting
 from ..definition import Argument, is_complex
 from ..errors import require_scipy
-from ..lowering.bounds import Bounds
-from ..lowering.buffers import AdditionList, Buffer
+from ..lowering.bounds import Bounds, Cause, causes
+from ..lowering.buffers import AdditionList, Buffer, Places
 from ..lowering.integers import Int
 from ..lowering.nodes import Lowering
-from ..structured.arrays import ACCUMULATION, DATA, LENGTH
+from ..structured.accumulations import ACCUMULATION
+from ..structured.arrays import LOAD
+from ..structured.data import DATA, LENGTH
+from ..structured.scatters import Scatter
+from ..structured.terms import term_numbers
 
 
 class Lowered(NamedTuple):
     program: Program
-    # What each of the program's faults is about: a data array, or None for a sum's limits.
-    faults: list[sympy.IndexedBase | None]
+    causes: list[Cause]  # of each of the program's faults
+    hidden: list[Argument]  # data arrays that follow the Function's own arguments
 
 
 @without_collecting
-def lower(arguments: Sequence[Argument], built: Built, lanes: int) -> Lowered:
-    """A sparse derivative by a data array is three results: values, offsets, and their count.
-
-    It also adds an argument at the end, for how many the first two have room for.
-    """
+def lower(
+    arguments: Sequence[Argument], built: Built, lanes: int, *, is_listed: bool = False
+) -> Lowered:
+    """`is_listed` chooses how a sparse result of run-time size is given: `_Listed` or `_Placed`."""
     program, inputs = Program(), {}
     for port, argument in enumerate(arguments):
         is_paired = any(
@@ -45,22 +49,27 @@ def lower(arguments: Sequence[Argument], built: Built, lanes: int) -> Lowered:
         program.arguments.append(Port(shape, "D" if is_paired else "d"))
 
     shapes = {a.array: a.shape for a in arguments if a.array is not None}
-    graph: Any = built.graph.fork() if shapes or built.graph.levels else built.graph
+    graph: Any = (
+        built.graph.fork()
+        if built.graph.ops & STRUCTURED.keys()
+        or shapes
+        or any(isinstance(r, ScatterResult) for r in built.results)
+        else built.graph
+    )
     lowering = Lowering(graph, program, lanes)
     lowering.inputs, lowering.shapes = inputs, shapes
     if requirements := _requirements(graph, arguments) if shapes else []:
         lowering.block(requirements)
         program.requirements = [lowering.condition(edge) for edge in requirements]
-    about = [None, *shapes] if graph is not built.graph else []
-    faults = {array: Bounds(graph, shapes, array).fault(built.guards) for array in about}
-    faults = {array: fault for array, fault in faults.items() if fault != FALSE}
-
+    found = causes(graph, shapes, built.guards) if graph is not built.graph else []
+    faults = {cause: Bounds(graph, shapes, cause).fault(built.guards) for cause in found}
+    faults = {cause: fault for cause, fault in faults.items() if fault != FALSE}
     roots, finishes = list(faults.values()), []
     for result in built.results:
-        kind = (
-            _Entries if isinstance(result, EntryResult) else _Listed if result.is_sparse else _Added
+        kind: Any = (_Listed if is_listed else _Placed) if result.is_sparse else _Added
+        finishes.append(
+            writer := (_Entries if isinstance(result, EntryResult) else kind)(lowering, result)
         )
-        finishes.append(writer := kind(lowering, arguments, result))
         roots += writer.roots
     lowering.block(roots)
     program.faults = [lowering.condition(fault) for fault in faults.values()]
@@ -69,7 +78,7 @@ def lower(arguments: Sequence[Argument], built: Built, lanes: int) -> Lowered:
     ops = {instruction[0] for instruction in program.code}
     if names := sorted(op for op in ops & FUNCTIONS.keys() if FUNCTIONS[op].needs_scipy):
         require_scipy(f"Evaluating {', '.join(names)}")
-    return Lowered(program, list(faults))
+    return Lowered(program, list(faults), [a for w in finishes for a in getattr(w, "hidden", ())])
 
 
 def _requirements(graph: Any, arguments: Sequence[Argument]) -> list[Edge]:
@@ -88,7 +97,7 @@ def _requirements(graph: Any, arguments: Sequence[Argument]) -> list[Edge]:
 
 
 class _Entries:
-    def __init__(self, lowering: Lowering, arguments: Sequence[Argument], result: Any) -> None:
+    def __init__(self, lowering: Lowering, result: Any) -> None:
         self.lowering, self.is_complex, self.entries = lowering, result.is_complex, result.entries
         if result.is_sparse:
             self.entries = dict(enumerate(result.entries[k] for k in result.stored()))
@@ -104,21 +113,21 @@ class _Entries:
 
 
 class _Added:
-    def __init__(self, lowering: Lowering, arguments: Sequence[Argument], result: Any) -> None:
-        self.program, graph = lowering.program, lowering.graph
-        self.result: ScatterResult = result
+    def __init__(self, lowering: Lowering, result: ScatterResult) -> None:
+        self.lowering, self.program, self.result = lowering, lowering.program, result
         self.port, self.parts = len(self.program.results), 1 + result.is_complex
-        lengths = length_edges(graph, arguments, result.shape)
-        self.roots = [ACCUMULATION.of(graph, lengths, result.scatters, label=self.port + 1)]
+        lengths, scatters = self.add_ports()
+        self.roots = [ACCUMULATION.of(lowering.graph, lengths, scatters, label=self.port + 1)]
         lowering.targets[self.roots[0][1]] = self.start
-        self.add_ports()
 
-    def add_ports(self) -> None:
+    def add_ports(self) -> tuple[Sequence[Edge], Sequence[Scatter]]:
+        """Return the lengths and the scatters of what is written to them."""
         self.program.results.append(Port(None, "D" if self.result.is_complex else "d"))
+        return self.result.lengths, self.result.needed(self.lowering.graph)
 
-    def start(self, lengths: Sequence[Int]) -> Any:
+    def start(self, lengths: Sequence[Int], is_cleared: bool) -> Any:
         size = math.prod(lengths, start=Int.of(self.program, self.parts))
-        memory = self.program.effect("result", self.port, size.register)
+        memory = self.program.effect("result", int(is_cleared), self.port, size.register)
         self.buffer = Buffer(self.program, memory, lengths, self.parts)
         return self.buffer
 
@@ -142,17 +151,68 @@ class _Added:
 
 
 class _Listed(_Added):
-    def add_ports(self) -> None:
+    """Three results: values, offsets and their count. One more argument gives the room for them."""
+
+    def add_ports(self) -> tuple[Sequence[Edge], Sequence[Scatter]]:
         self.room = len(self.program.arguments)
         self.program.arguments.append(Port((), "q"))
         self.program.results += [Port(None), Port(None, "q"), Port(None, "q")]
+        return self.result.lengths, self.result.scatters
 
-    def start(self, lengths: Sequence[Int]) -> Any:
+    def start(self, lengths: Sequence[Int], is_cleared: bool) -> Any:
         program = self.program
         room = Int(program, program.emit("int_input", self.room)).at_least(0)
-        sizes = enumerate([room, room, Int.of(program, 1)], self.port)
-        values, offsets, count = (program.effect("result", k, size.register) for k, size in sizes)
+        values, offsets, count = (
+            program.effect("result", int(k == 2), self.port + k, size.register)
+            for k, size in enumerate([room, room, Int.of(program, 1)])
+        )
         return AdditionList(Buffer(program, values, lengths, self.parts), offsets, count, room)
 
     def finish(self) -> None:
-        """The caller makes a Hessian symmetric, once it has put the list in order."""
+        """A list has both halves of a Hessian."""
+
+
+class _Placed(_Added):
+    """One result: the stored entries in order, and then terms that were added to some of them.
+
+    Four hidden arguments say how. By its number, each term has its place plus one, or 0 for none.
+    The second is as long as the result. The others have pairs of places, (to, from): first terms
+    to add, and then entries to copy.
+    """
+
+    def add_ports(self) -> tuple[Sequence[Edge], Sequence[Scatter]]:
+        (_, terms), lowering, self.hidden = super().add_ports(), self.lowering, []
+        graph, self.arrays = lowering.graph, []
+        for name, rank in (("places", 1), ("room", 1), ("sums", 2), ("copies", 2)):
+            array = sympy.IndexedBase(sympy.Dummy(name))
+            shape = tuple(sympy.Dummy(integer=True) for _ in range(rank))
+            lowering.inputs[array], lowering.shapes[array] = (len(self.program.arguments), 0), shape
+            self.program.arguments.append(Port(None))
+            self.hidden.append(Argument(name, shape, array=array))
+            self.arrays.append(DATA.of(graph, array))
+        places = (LOAD.of(graph, self.arrays[0], [number]) for number in term_numbers(graph, terms))
+        return [LENGTH.of(graph, self.arrays[1], 0)], [
+            Scatter(term.loops, (graph.add([place, (-1, 0)]),), term.value)
+            for term, place in zip(terms, places, strict=True)
+        ]
+
+    def start(self, lengths: Sequence[Int], is_cleared: bool) -> Any:
+        return Places(**vars(super().start(lengths, False)))
+
+    def finish(self) -> None:
+        program = self.program
+        for (_, number), is_copied in zip(self.arrays[2:], (False, True), strict=True):
+            DATA.lower(self.lowering, number)
+            pairs = self.lowering.objects[number]
+            with program.loop(pairs.lengths[0].register) as each:
+                to, source = (
+                    Int(
+                        program,
+                        program.emit(
+                            "to_int",
+                            *pairs.load([Int(program, each.index), Int.of(program, k)], True),
+                        ),
+                    )
+                    for k in range(2)
+                )
+                self.buffer.add([to], self.buffer.read(source), is_copied, True)

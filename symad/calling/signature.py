@@ -11,10 +11,11 @@ import numpy as np
 import sympy
 
 from ..calls import Operands
+from ..constructs.arrays import array
 from ..definition import Argument, is_complex
 from ..errors import InputTypeError, InputValueError
 from ..inputs import expression, flatten
-from ..trees import describe, first_few, own_args, postorder
+from ..trees import describe, first_few, open_args, postorder
 from .units import are_bare
 
 
@@ -57,7 +58,8 @@ def is_symbolic(value: Any) -> bool:
     if isinstance(value, list | tuple | sympy.MatrixBase):
         return not are_bare(value) and any(map(is_symbolic, value))
     if isinstance(value, sympy.Basic):
-        return any(not own_args(node) and not node.is_number for node in postorder([value]))
+        nodes = postorder([value], open_args)
+        return any(not open_args(node) and not node.is_number for node in nodes)
     return False
 
 
@@ -65,9 +67,9 @@ def operands(arguments: Sequence[Argument], args: Sequence[Any]) -> Operands:
     found: list[Any] = []
     for argument, value in zip(arguments, args, strict=True):
         if argument.array is not None:
-            if not isinstance(value, sympy.IndexedBase) or is_complex(value) != is_complex(
-                argument.array
-            ):
+            if not isinstance(value, sympy.IndexedBase):
+                value = array(value)
+            elif is_complex(value) != is_complex(argument.array):
                 raise InputTypeError(
                     f"In a call on SymPy expressions, the data array {argument.name} needs an "
                     f"IndexedBase that is real or complex as it is, not {describe(value)}."

@@ -21,7 +21,7 @@ def native_source(caller: Caller, *, as_assembly: bool) -> str:
 
 
 def c_function(arguments: Sequence[Argument], built: Built) -> str:
-    program, faults = lower(arguments, built, lanes=0)
+    program, causes, _ = lower(arguments, built, lanes=0, is_listed=True)
     ops = {op for op, *_ in program.code if op in FUNCTIONS and FUNCTIONS[op].c is None}
     if ops:
         missing = sorted({re.sub("_(re|im)$", " of a complex number", op) for op in ops})
@@ -34,13 +34,7 @@ def c_function(arguments: Sequence[Argument], built: Built) -> str:
         *map(_argument, range(len(names)), names, arguments),
         *_results(built, room=len(arguments), port=len(program.arguments)),
     ]
-    meanings = [
-        "a limit of a Sum or Product is not a whole number below 2**52"
-        if array is None
-        else f"an index of {array} is out of range"
-        for array in faults
-    ]
-    return c_source(program, parameters, meanings)
+    return c_source(program, parameters, [cause.what for cause in causes])
 
 
 def _note(shape: Shape, has_pairs: bool) -> str:

@@ -1,99 +1,80 @@
 """Wrap a kernel's non-zeros as SciPy arrays."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import sympy
 
-from ..building.results import EntryResult, Result, ScatterResult
-from ..definition import MOST_ENTRIES
+from ..building.built import Built
+from ..building.results import EntryResult, ScatterResult
+from ..definition import Argument, is_complex
 from ..errors import UnsupportedError
+from ..structured.data import LENGTH
+from .patterns import PatternFinder
+from .shapes import ResultShapes
+from .values import COMPLEX, REAL, DataValue, Value
+
+_ANY_LENGTH = 60
 
 
-class Dense:
-    """How one result is made from the program's. This kind is handed on as it is."""
-
-    def __init__(self, result: Any) -> None:
-        self.result = result
-
-    def sized(self, shape: tuple[int, ...], room: int) -> list[tuple[int, ...]]:
-        """Return the shapes of its ports of run-time size."""
-        return [shape] * isinstance(self.result, ScatterResult)
-
-    def finish(self, found: Iterator[Any], shape: tuple[int, ...]) -> Any:
-        return next(found)
-
-
-class Patterned(Dense):
-    """A sparse result whose structure is fixed."""
-
-    def __init__(self, result: EntryResult) -> None:
-        from scipy.sparse import csc_array
-
-        super().__init__(result)
-        rows, columns = np.divmod(np.array(result.stored(), np.int64), max(result.shape[1], 1))
-        starts = np.searchsorted(columns, np.arange(result.shape[1] + 1))
-        ones = np.ones(len(rows), bool), rows.astype(np.int32), starts.astype(np.int32)
-        self.template = csc_array(ones, shape=result.shape)
-        self.template.has_canonical_format = True
-
-    def finish(self, found: Iterator[Any], shape: tuple[int, ...]) -> Any:
-        """Return a fresh array. SciPy's constructor would check the structure again, slowly."""
-        template = self.template
-        array = object.__new__(type(template))
-        array.__dict__.update(template.__dict__)
-        # Copies, since SciPy's own methods change these in place.
-        array.indices, array.indptr = template.indices.copy(), template.indptr.copy()
-        array.data = next(found)
-        return array
-
-
-class NoRoom(Exception):
-    """A list of additions needs room for this many."""
-
-
-class Listed(Dense):
-    """A sparse result whose structure depends on lengths and index data, and never on values."""
-
-    def sized(self, shape: tuple[int, ...], room: int) -> list[tuple[int, ...]]:
-        return [(room,), (room,), (1,)]
-
-    def finish(self, found: Iterator[Any], shape: tuple[int, ...]) -> Any:
-        from scipy.sparse import csc_array
-
-        values, offsets, (count,) = next(found), next(found), next(found)
-        if count > MOST_ENTRIES:
-            raise UnsupportedError(
-                f"This sparse result has {count:,} terms, past the limit of "
-                f"{MOST_ENTRIES:,}. Use products with a vector through jvp and vjp."
-            )
-        if count > len(values):
-            raise NoRoom(int(count))
-        values, offsets = values[:count], offsets[:count]
-        if self.result.is_complex:
-            values, offsets = values.view(complex), offsets[::2] // 2
-        array = csc_array((values, np.divmod(offsets, max(shape[1], 1))), shape=shape)
-        return _symmetric(array) if self.result.symmetric_axes else array
-
-
-def _symmetric(hessian: Any) -> Any:
-    """Make a Hessian's halves, which differ by rounding, equal. Stored zeros stay stored."""
+def template_of(indices: np.ndarray, starts: np.ndarray, shape: Sequence[Any]) -> Any:
     from scipy.sparse import csc_array
 
-    turned = hessian.tocsr()
-    if np.array_equal(turned.indptr, hessian.indptr) and np.array_equal(
-        turned.indices, hessian.indices
+    ones = np.ones(len(indices), bool)
+    template = csc_array((ones, indices, starts), shape=tuple(shape))
+    template.has_canonical_format = True
+    return template
+
+
+def fixed_template(result: EntryResult) -> Any:
+    rows, columns = np.divmod(np.array(result.stored(), np.int64), max(result.shape[1], 1))
+    starts = np.searchsorted(columns, np.arange(result.shape[1] + 1))
+    return template_of(rows.astype(np.int32), starts.astype(np.int32), result.shape)
+
+
+def filled(template: Any, values: np.ndarray) -> Any:
+    """Return a fresh array. SciPy's constructor would check the structure again, slowly."""
+    array = object.__new__(type(template))
+    array.__dict__.update(template.__dict__)
+    # Copies, since SciPy's own methods change these in place.
+    array.indices, array.indptr = template.indices.copy(), template.indptr.copy()
+    if len(values) > (count := len(array.indices)):  # It has terms that were added to others.
+        values = values[:count] if len(values) < 4 * count else values[:count].copy()
+    array.data = values
+    return array
+
+
+def sparsity(arguments: Sequence[Argument], built: Built) -> Any:
+    """Return the pattern of the only result, unless data decide it."""
+    if not isinstance(result := built.results[0], ScatterResult):
+        return fixed_template(result)  # type: ignore[arg-type]
+    finder, shapes = (
+        PatternFinder(arguments, built.graph, result),
+        {a.array: a.shape for a in arguments},
+    )
+    lengths = [
+        shapes[built.graph.nodes[args[0][1]][2]][axis]
+        for op, args, axis in finder.nodes
+        if op == LENGTH.name
+    ]
+    if (
+        finder.memory.arrays
+        or finder.memory.variables
+        or not all(isinstance(n, int) for n in lengths)
     ):
-        np.maximum(hessian.data, turned.data, out=hessian.data)
-        return hessian
-    hessian = hessian.tocoo()
-    rows, columns, values = hessian.row, hessian.col, hessian.data
-    kept, below = rows >= columns, rows > columns
-    places = np.r_[rows[kept], columns[below]], np.r_[columns[kept], rows[below]]
-    return csc_array((np.r_[values[kept], values[below]], places), shape=hessian.shape)
+        raise UnsupportedError(
+            "The pattern of this result depends on the data, by their lengths or as subscripts. "
+            "Call it with sparse=True, and read the pattern from the result."
+        )
+    values = [_stand_in(argument) for argument in arguments]
+    (shape,) = ResultShapes(arguments, built).of(values, ())
+    return template_of(*finder.find([value.part() for value in values], shape)[:2], shape)
 
 
-def output_for(result: Result) -> Dense:
-    if not result.is_sparse:
-        return Dense(result)
-    return Patterned(result) if isinstance(result, EntryResult) else Listed(result)
+def _stand_in(argument: Argument) -> Value:
+    """Return zeros that an argument would take."""
+    lengths = sympy.Tuple(*argument.shape)
+    shape = tuple(map(int, lengths.xreplace(dict.fromkeys(lengths.free_symbols, _ANY_LENGTH))))
+    kind = COMPLEX if any(map(is_complex, argument.variables or [argument.array])) else REAL
+    return DataValue.of(np.zeros(shape, kind))

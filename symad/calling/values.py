@@ -54,6 +54,11 @@ class Value:
         flat = array.reshape(int(np.prod(self.shape)), *tail) if len(self.shape) > 1 else array
         return flat.reshape(self.shape + tail).view(self.dtype)
 
+    def element(self, k: int) -> np.ndarray:
+        """Return one element's values over its batch."""
+        is_whole = len(self.pieces) == 1
+        return self.pieces[0][np.unravel_index(k, self.shape)] if is_whole else self.pieces[k]
+
     def point(self, batch: tuple[int, ...], where: tuple[int, ...]) -> np.ndarray:
         return self.part(batch, where).reshape(self.shape)
 

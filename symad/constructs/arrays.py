@@ -11,6 +11,7 @@ import numpy as np
 import sympy
 from sympy.tensor.array import ArrayComprehension
 
+from ..caching import cached_property
 from ..definition import Shape, shaped
 from ..errors import InputTypeError, InputValueError, OutOfRangeError
 from ..inputs import expression
@@ -173,9 +174,18 @@ class Comprehension(Array):
     def limits(self) -> list[Limits]:
         return list(zip(self.bound, self.outside[::2], self.outside[1::2], strict=True))
 
-    @property
-    def shape(self) -> Shape:
+    @cached_property
+    def shape(self) -> Shape:  # type: ignore[override]
         return *(count_of(first, last) for _, first, last in self.limits), *self.entry_shape
+
+    def unwrapped(self) -> Array:
+        """Return the array that this one only copies, if there is one, and else itself."""
+        inner = getattr(self.inside[0], "array", None) if self.inside else None
+        if not isinstance(inner, Array) or not inner.free_symbols.isdisjoint(self.bound):
+            return self
+        rows = [index - first for index, first, _ in self.limits]
+        copies = (inner.element([*rows, *place]) for place in np.ndindex(self.entry_shape))
+        return inner if inner.shape == self.shape and self.inside == tuple(copies) else self
 
     def written(self, write: Write) -> tuple[str, Sequence[str]]:
         return "array", [write(nested(self.inside, self.entry_shape)), *map(write, self.limits)]
@@ -247,7 +257,8 @@ def array(entry: Any, *limits: Any) -> Array:
         others = {index for k, (index, _, _) in enumerate(checked) if k != axis}
         if ragged := symbols_in(own) & others:
             raise InputValueError(
-                f"A limit of this array depends on its own index {ragged.pop()}, so its rows would "
-                "differ in length. Use fixed limits, and a Piecewise for the entries to leave out."
+                f"A limit of this array depends on its own index {min(ragged, key=str)}, so its "
+                "rows would differ in length. Use fixed limits, and a Piecewise for the entries "
+                "to leave out."
             )
     return Comprehension.of(indices, entries, ends, shape)

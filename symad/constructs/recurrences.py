@@ -5,6 +5,7 @@ from typing import Any
 
 import sympy
 
+from ..caching import cached_property
 from ..definition import Shape
 from ..errors import InputValueError
 from ..inputs import expression
@@ -27,8 +28,8 @@ class Scan(Array):
     starts = property(lambda self: self.outside[2:])
     state_shape = property(lambda self: tuple(map(int, self.details)))
 
-    @property
-    def shape(self) -> Shape:
+    @cached_property
+    def shape(self) -> Shape:  # type: ignore[override]
         return count_of(self.first, self.last) + 1, *self.state_shape
 
     def written(self, write: Write) -> tuple[str, Sequence[str]]:

@@ -34,6 +34,17 @@ class Table(Enclosed):
     coefficients = property(lambda self: self.details[2].values)
     knots = property(lambda self: [own.values for own in self.details[3:]])
 
+    @property
+    def degrees(self) -> list[int]:
+        if self.kind == "basis":
+            return [
+                len(t) - n - 1 for t, n in zip(self.knots, self.coefficients.shape, strict=True)
+            ]
+        return [len(self.coefficients) - 1 if self.kind == "powers" else 1]
+
+    def written(self, write: Write) -> tuple[str, Sequence[str]]:
+        return "table", [self.details[2].digest[:8]]
+
 
 class Spline(Scalar):
     """Outside: the point. Details: a Table, and the order of derivative by each axis."""

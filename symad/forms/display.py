@@ -12,8 +12,9 @@ from sympy.printing.latex import LatexPrinter, greek_letters_set, other_symbols
 
 from ..building.built import Built
 from ..building.results import EntryResult
-from ..definition import Argument, Definition
+from ..definition import Argument, Definition, Model, ancestry
 from ..errors import SymadError
+from ..reading.source import source_of
 from ..structured.calls import CALL, expanded_size
 from ..structured.loops import LOOP
 from .candidates import CLOSED, Form
@@ -95,12 +96,15 @@ def _equations(
     results, forms = built.results, Forms(definition, built.results)
     shown = _shortened([_as_written(argument) for argument in definition.arguments], 8)
     head = f"f({', '.join(map(write, shown))})"
-    if not all(isinstance(result, EntryResult) for result in results):
+    if forms.entry_symbols:
         head += f"[{', '.join(map(write, forms.entry_symbols))}]"
     size = expanded_size(built.graph, [edge for result in results for edge in result.edges()])
     shapes = ", ".join(str(result.shape) for result in results[:8])
     summary = f"{size:,} nodes; shape {shapes}; steps has it all"
-    if size > _MOST_NODES or not built.graph.ops.isdisjoint({CALL.name, LOOP.name}):
+    # A call that was kept, or made a loop, would be written out in full.
+    models = (own for own in ancestry(definition) if isinstance(own, Model))
+    has_calls = any(CALL.name in source_of(model).graph.ops for model in models)
+    if size > _MOST_NODES or (has_calls and not built.graph.ops.isdisjoint({CALL.name, LOOP.name})):
         return [(head, write(ELLIPSIS))], summary
     entries = sum(math.prod(r.shape) if isinstance(r, EntryResult) else 1 for r in results)
     if size <= _MOST_SIMPLIFIED and entries <= _MOST_OPERATIONS:

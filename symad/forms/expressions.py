@@ -44,7 +44,7 @@ def within_sympys_depth(advice: str) -> Iterator[None]:
 
 def _read(graph: Graph, exprs: Sequence[sympy.Basic]) -> tuple[Translator, list[Edge]]:
     t = translator(SourceGraph(), None)
-    edges = [t.as_number(expr, t.read(expr)) for expr in exprs]
+    edges = [t.as_edge(expr, t.read(expr)) for expr in exprs]
     return t, elaborate(*inlined(t.graph, edges, may_keep=False), graph)
 
 

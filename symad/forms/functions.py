@@ -8,16 +8,14 @@ from typing import Any
 
 import sympy
 
-from ..algebra.edges import ONE, ZERO, Edge
+from ..algebra.edges import ZERO, Edge
 from ..algebra.graph import Graph
-from ..building.built import length_edges
 from ..building.derive import Mode
-from ..building.results import EntryResult, Result
+from ..building.results import EntryResult, Result, ScatterResult
 from ..collector import without_collecting
 from ..definition import Definition, Model, shaped
 from ..errors import UnsupportedError
-from ..structured.reductions import SUM
-from ..structured.scatters import Scatter
+from ..structured.accumulations import term_at
 from .candidates import Form, build_form, shortest_expression, shortest_steps
 from .expressions import MOST_OPERATIONS, within_sympys_depth, write_settled
 from .measure import written_size
@@ -25,6 +23,10 @@ from .writer import Writer, unused_names
 
 MOST_DEPTH = 150
 _USE_STEPS = "Use `steps`, which names each repeated part once."
+
+
+def _is_array(result: Result) -> bool:
+    return isinstance(result, ScatterResult) and result.is_array
 
 
 class Forms:
@@ -41,7 +43,8 @@ class Forms:
         # A kernel's structural zeros may be fewer, never more. A derivative by a data array is
         # one formula, for the entry at these symbols.
         self.positions = [list(r.entries) if isinstance(r, EntryResult) else [0] for r in results]
-        rank = max((len(r.shape) for r in results if not isinstance(r, EntryResult)), default=0)
+        by_data = (r for r in results if not (isinstance(r, EntryResult) or _is_array(r)))
+        rank = max((len(result.shape) for result in by_data), default=0)
         names = islice(unused_names(self.taken, "klpqrs"), rank)
         self.entry_symbols = [sympy.Symbol(name, integer=True) for name in names]
 
@@ -56,30 +59,13 @@ class Forms:
         for result, positions in zip(results, self.positions, strict=True):
             if isinstance(result, EntryResult):
                 edges += [result.entries.get(k, ZERO) for k in positions]
+            elif _is_array(result):
+                edges.append(result.part(graph, 0))
             else:
-                edges.append(
-                    graph.add([self._entry(graph, result, s) for s in result.as_scatters(graph)])
-                )
+                place = [graph.variable(k, False) for k in self.entry_symbols[: len(result.shape)]]
+                scatters = result.as_scatters(graph)
+                edges.append(graph.add([term_at(graph, s, place, result.sizes) for s in scatters]))
         return graph, edges
-
-    def _entry(self, graph: Graph, result: Result, scatter: Scatter) -> Edge:
-        """Return what a scatter adds at one position. A loop over a whole axis picks a term."""
-        lasts = length_edges(graph, self.definition.arguments, [n - 1 for n in result.shape])
-        value, picked = scatter.value, {}
-        for symbol, at, last in zip(self.entry_symbols, scatter.position, lasts, strict=False):
-            wanted, whole = graph.variable(symbol, False), (ZERO, last)
-            if at in scatter.loops and at[1] not in picked and graph.nodes[at[1]][1] == whole:
-                picked[at[1]] = wanted
-            else:
-                value = graph.mul(
-                    graph.select(graph.compare("equal", wanted, at), ONE, ZERO), value
-                )
-        for index in reversed(scatter.loops):
-            if index[1] not in picked:
-                value = SUM.of(graph, index, value)
-        for number, wanted in picked.items():
-            (value,) = graph.substitute([value], {number: wanted})
-        return value
 
     def expression(self, most_operations: int = MOST_OPERATIONS) -> Any:
         """Return the closed form in its containers, or None if it is too large."""

@@ -11,10 +11,12 @@ from ..algebra.form_graph import to_sympy
 from ..algebra.op import OPS
 from ..algebra.structure import NOTHING, STRUCTURED, scope_of
 from ..codegen.progress import track
+from ..constructs.arrays import Array
 from ..definition import Shape
 from ..reading.model import asking_sympy
 from ..structured import unevaluated
 from ..structured.indices import INDEX
+from ..trees import is_enclosed
 from .measure import count_uses, depth_first
 
 # A step is named once it is this deep, as SymPy recurses on depth.
@@ -54,6 +56,7 @@ class Writer:
         # Each node is `sign * expression`, and a product also keeps its factors.
         self._written: dict[int, tuple[int, Any]] = {0: (1, sympy.S.One)}
         self._factors: dict[int, list[tuple[sympy.Expr, Any]]] = {}
+        self._owners: dict[str, object] = {}
         self._branching: set[int] = set()
         for number in self.order:
             op, args, _ = nodes[number]
@@ -88,7 +91,7 @@ class Writer:
             sign, value = self._written[number]
             if (
                 (op in STRUCTURED and STRUCTURED[op].is_written_in_place)
-                or value.is_Atom
+                or (value.is_Atom and not is_enclosed(value))
                 or not args
             ):
                 continue
@@ -98,13 +101,10 @@ class Writer:
                 )
             else:
                 is_named = number in forced or uses[number] > 1 or depths[number] > _MOST_DEPTH
+                is_named |= isinstance(value, Array) and all(n != number for _, n in self.edges)
             if is_named and op not in CONDITIONS:
                 name = next(names)
-                symbol = (
-                    sympy.MatrixSymbol(name, *value.shape)
-                    if value.is_Matrix
-                    else sympy.Symbol(name)
-                )
+                symbol = _named_like(value, name)
                 self._written[number], depths[number], sizes[number] = (sign, symbol), 0, 1
                 self._factors.pop(number, None)
                 yield symbol, value
@@ -134,7 +134,7 @@ class Writer:
             return unevaluated.piecewise(pairs)
         return value if c == 1 else sympy.Mul(to_sympy(c), value)
 
-    def _condition(self, edge: Edge) -> Any:
+    def condition(self, edge: Edge) -> Any:
         holds = self._written[edge[1]][1] if edge[1] else sympy.true
         return holds if edge[0] > 0 else sympy.Not(holds)
 
@@ -168,7 +168,7 @@ class Writer:
         if op in STRUCTURED:
             return STRUCTURED[op].write(self, number)
         if op == "and":
-            return sympy.And(*map(self._condition, args))
+            return sympy.And(*map(self.condition, args))
         if op == "select":
             return self._piecewise(*args)
         values = [self.edge(arg) for arg in args]
@@ -200,6 +200,14 @@ class Writer:
         self.taken.add(str(own))
         return own
 
+    def bound_symbol(self, symbol: sympy.Symbol, owner: object) -> sympy.Symbol:
+        """Return a symbol for a bound value. Only values of one owner may share a name."""
+        while symbol.name in self.taken and self._owners.get(symbol.name) != owner:
+            symbol = sympy.Symbol(f"{symbol.name}_", **symbol.assumptions0)
+        self.taken.add(symbol.name)
+        self._owners[symbol.name] = owner
+        return symbol
+
     def _may_reuse(self, symbol: sympy.Basic, level: int) -> bool:
         """Sums of one level never nest, so they can all keep the user's name for their index."""
         owners = [n for n in self.order if n in self._written and self._written[n][1] == symbol]
@@ -211,7 +219,7 @@ class Writer:
             return sympy.KroneckerDelta(*map(self.edge, sides))
         if condition[0] < 0:
             condition, then, otherwise = (1, condition[1]), otherwise, then
-        pairs, rest = [(self.edge(then), self._condition(condition))], self.edge(otherwise)
+        pairs, rest = [(self.edge(then), self.condition(condition))], self.edge(otherwise)
         scale, inner = rest.as_coeff_Mul()
         if isinstance(inner, sympy.Piecewise):
             pairs += inner.args if scale == 1 else [(scale * e, holds) for e, holds in inner.args]
@@ -220,6 +228,12 @@ class Writer:
         if len(pairs) > _MOST_EVALUATED or any(n in self._branching for _, n in (condition, then)):
             return unevaluated.piecewise(pairs)
         return sympy.Piecewise(*pairs)
+
+
+def _named_like(value: Any, name: str) -> sympy.Basic:
+    if isinstance(value, Array):
+        return sympy.IndexedBase(name, shape=value.shape or None)
+    return sympy.MatrixSymbol(name, *value.shape) if value.is_Matrix else sympy.Symbol(name)
 
 
 def _is_negative(value: sympy.Expr) -> bool:

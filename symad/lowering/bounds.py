@@ -1,10 +1,11 @@
-"""Find out, while a kernel runs, whether the model reads a data array out of range.
+"""Find out, while a kernel runs, whether the model is at fault, as by a subscript out of range.
 
 A read in a branch that is not taken is no error, so the answer is a condition in the graph itself.
 """
 
 from collections.abc import Mapping, Sequence
 from functools import reduce
+from typing import NamedTuple
 
 import sympy
 
@@ -13,17 +14,35 @@ from ..algebra.graph import Graph
 from ..algebra.structure import STRUCTURED
 from ..definition import Shape
 
+Shapes = Mapping[sympy.IndexedBase, Shape]
+
+
+class Cause(NamedTuple):
+    """One reason for a kernel to fail. Of several that hold, the least `order` is reported."""
+
+    order: int
+    error: type[Exception]
+    what: str  # a clause, which `advice` goes on from
+    advice: str = "."
+    knots: sympy.IndexedBase | None = None  # a data array in which to show the disorder
+
+
+def causes(graph: Graph, shapes: Shapes, edges: Sequence[Edge]) -> list[Cause]:
+    """Return each reason for which computing the edges could fail."""
+    nodes = ((number, graph.nodes[number][0]) for number in graph.reach(edges))
+    found = (STRUCTURED[op].cause(graph, shapes, n) for n, op in nodes if op in STRUCTURED)
+    return sorted(dict.fromkeys(filter(None, found)), key=lambda cause: cause.order)
+
 
 class Bounds:
-    """Looks for bad subscripts of one data array, or with `array` None for bad limits."""
+    """Looks for the faults that have one cause."""
 
-    def __init__(
-        self,
-        graph: Graph,
-        shapes: Mapping[sympy.IndexedBase, Shape],
-        array: sympy.IndexedBase | None,
-    ) -> None:
-        self.graph, self.shapes, self.array = graph, shapes, array
+    def __init__(self, graph: Graph, shapes: Shapes, cause: Cause) -> None:
+        self.graph, self.shapes, self.cause = graph, shapes, cause
+
+    def is_about(self, number: int) -> bool:
+        op = STRUCTURED[self.graph.nodes[number][0]]
+        return op.cause(self.graph, self.shapes, number) == self.cause
 
     def fault(self, edges: Sequence[Edge]) -> Edge:
         """Return the condition under which the value of some edge rests on such a fault."""

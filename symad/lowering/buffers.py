@@ -5,9 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import mul
+from typing import Any
 
 from ..codegen.program import Program
+from ..codegen.program.instructions import LARGEST_INT
 from .integers import Int, all_of
+from .real import Real
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +36,9 @@ class Buffer:
     ) -> Buffer:
         shape = [Int.of(program, length) for length in lengths]
         size = math.prod(shape, start=Int.of(program, parts))
+        if size.known is None and len(shape) > 1:  # A product that overflows would look small.
+            reals = (Real(program, program.emit("to_real", length.register)) for length in shape)
+            size += (LARGEST_INT - size).only_if((reduce(mul, reals) > LARGEST_INT).register)
         return cls(
             program, program.effect("allocate", int(is_cleared), size.register), shape, parts
         )
@@ -73,9 +81,44 @@ class Buffer:
         """Return the parts of an element, which are 0 outside the array."""
         return self._each_part("read", position, None if is_safe else self.contains(position), ())
 
-    def add(self, position: Sequence[Int], parts: Sequence[int]) -> None:
-        """Add to an element, unless that is outside the array."""
-        self._each_part("accumulate", position, self.contains(position), parts)
+    def add(
+        self,
+        position: Sequence[Int],
+        parts: Sequence[int],
+        is_alone: bool = False,
+        is_safe: bool = False,
+    ) -> None:
+        """Add to an element, unless it is outside the array. A term that `is_alone` sets it."""
+        is_valid = None if is_safe else self.contains(position)
+        self._each_part("write" if is_alone else "accumulate", position, is_valid, parts)
+
+
+class Places(Buffer):
+    """A buffer in which each term that is added has an element to itself."""
+
+
+class Table(Buffer):
+    """Numbers that are part of the program. As they never change, equal reads of them are one."""
+
+    @classmethod
+    def of(cls, program: Program, values: Any) -> Table:
+        lengths = [Int.of(program, length) for length in values.shape]
+        memory = program.emit("table", values.tobytes(), values.dtype.kind == "i")
+        return cls(program, memory, lengths, 1 + (values.dtype.kind == "c"))
+
+    def _each_part(
+        self, op: str, position: Sequence, is_valid: int | None, values: Sequence
+    ) -> list:
+        program, offset = self.program, self.offset(position)
+        is_valid = program.emit("truth", 1) if is_valid is None else is_valid
+        op = "lookup_int" if program.code[self.memory][2] else "lookup"
+        return [
+            program.emit(op, self.memory, is_valid, (offset + k).register)
+            for k in range(self.parts)
+        ]
+
+    def integer(self, position: Int) -> Int:
+        return Int(self.program, *self.read(position))
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +137,7 @@ class AdditionList:
     def parts(self) -> int:
         return self.array.parts
 
-    def add(self, position: Sequence[Int], parts: Sequence[int]) -> None:
+    def add(self, position: Sequence[Int], parts: Sequence[int], *_: bool) -> None:
         program, is_valid = self.array.program, self.array.contains(position)
         true, zero = program.emit("truth", 1), program.emit("int", 0)
         for k, part in enumerate(parts):

@@ -31,6 +31,8 @@ def _operation(op: str, fold: Callable[[int, int], int], neutral: int | None = N
         a, b = self.known, other.known
         if a is not None and b is not None and abs(fold(a, b)) <= LARGEST_INT:
             return Int.of(self.program, fold(a, b))
+        if op == "imul" and 0 in (a, b):
+            return Int.of(self.program, 0)
         if neutral is not None and (b == neutral or (a == neutral and op in ("iadd", "imul"))):
             return self if b == neutral else other
         return Int(self.program, self.program.emit(op, self.register, other.register))

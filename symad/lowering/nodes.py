@@ -1,6 +1,6 @@
 """Give each node of a graph its registers, inside the loops that it depends on."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import sympy
@@ -30,8 +30,8 @@ class Lowering(Values):
         self.lanes = lanes
         # The port of each variable and data array, a variable's first double in it, and the
         # declared shapes of the arrays.
-        self.inputs: Mapping[sympy.Basic, tuple[int, int]] = {}
-        self.shapes: Mapping[sympy.IndexedBase, Shape] = {}
+        self.inputs: dict[sympy.Basic, tuple[int, int]] = {}
+        self.shapes: dict[sympy.IndexedBase, Shape] = {}
         # Where computed arrays go that are results, rather than in the workspace.
         self.targets: dict[int, Callable[..., Any]] = {}
         self.wanted: Collection[int] = ()  # the nodes of the block that is being lowered

@@ -49,6 +49,8 @@ class Addition(NamedTuple):
     loops: tuple[Edge, ...]
     position: tuple[Edge, ...]
     value: Edge
+    is_alone: bool = False  # whether no other term goes to the same element
+    is_safe: bool = False  # whether the position is sure to be inside the array
 
     def needs(self, graph: Graph) -> list[int]:
         edges = [*self.loops, *self.position, self.value]
@@ -75,7 +77,8 @@ def run(lowering: Any, jobs: Sequence[Total | Addition]) -> None:
             groups.setdefault(key, ([], []))[1].append(job._replace(loops=job.loops[1:]))
         else:
             position = [lowering.integer(index) for index in job.position]
-            job.target.add(position, lowering.parts(job.value, job.target.parts == 2))
+            parts = lowering.parts(job.value, job.target.parts == 2)
+            job.target.add(position, parts, job.is_alone, job.is_safe)
     for (index, is_ordered), (totals, additions) in groups.items():
         _Pass(lowering, index, totals, additions).run(is_ordered)
 
@@ -215,6 +218,8 @@ class _Pass:
         """Return whether no two values of the index add to the same element of an array."""
         graph = self.lowering.graph
         own = [addition for addition in self.additions if addition.target is target]
+        if all(addition.is_alone for addition in own):
+            return True
         loops = {self.index, *(n for addition in own for _, n in addition.loops)}
         for subscripts in zip(*(addition.position for addition in own), strict=True):
             moving = [n for _, n in terms_of(graph, subscripts[0]) if graph.scope(n) & loops]

@@ -11,9 +11,9 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from ..algebra.edges import ONE, ZERO, Edge
 from ..calls import parts
+from ..constructs.arrays import Array
 from ..errors import InputValueError, UnsupportedError
 from ..inputs import asking_sympy, is_variable
-from ..structured.indices import INDEX
 from ..structured.reductions import PRODUCT, SUM
 from ..trees import describe, postorder, replace
 from .derivatives import functions_of
@@ -26,40 +26,47 @@ _MOST_UNROLLED = 1000
 _MOST_NESTED_TERMS = 20_000  # with those of the sums around it
 
 
-def _substitute(t: Translator, body: Edge, variable: sympy.Basic, value: Edge) -> Edge:
-    graph = t.graph
-    bindings = {t.variable(variable)[1]: graph.seam(value)}
+def substitute(
+    t: Translator, bodies: Sequence[Edge], variables: Sequence[sympy.Basic], values: Sequence[Edge]
+) -> list[Edge]:
+    """Put a value in the place of each variable, all at once."""
+    graph, given = t.graph, dict(zip(variables, values, strict=True))
+    bindings = {t.variable(variable)[1]: graph.seam(value) for variable, value in given.items()}
     # q(t) at another time than t is no longer the variable q(t).
-    for number, dynamic in functions_of(graph, body, variable):
+    for number, dynamic in functions_of(graph, bodies, variables):
+        symbols = sorted(dynamic.free_symbols, key=sympy.default_sort_key)
         if not t.is_open:
+            variable = next(symbol for symbol in symbols if symbol in given)
             raise UnsupportedError(
                 f"{dynamic} is a variable, so its {variable} cannot be replaced."
             )
-        symbols = sorted(dynamic.free_symbols, key=sympy.default_sort_key)
         slots = template_slots(len(symbols))
         template = Template(dynamic.xreplace(dict(zip(symbols, slots, strict=True))))
-        operands = tuple(value if s == variable else t.variable(s) for s in symbols)
+        operands = tuple(given.get(symbol) or t.variable(symbol) for symbol in symbols)
         bindings[number] = 1, graph.node("opaque", operands, (slots, template))
-    return graph.substitute([body], bindings)[0]
+    return graph.substitute(bodies, bindings)
 
 
-def _read_bound(t: Translator, body: sympy.Basic, variables: Sequence[sympy.Basic]) -> Reading:
-    """Read a body. A bound variable hides a step or a length of the same name."""
+def hiding(
+    t: Translator, variables: Sequence[sympy.Basic], trees: Sequence[sympy.Basic]
+) -> tuple[list[sympy.Basic], list[sympy.Basic]]:
+    """Rename what is bound in some trees, where it hides a step or a length of the same name."""
     clashes = {v: sympy.Dummy(**v.assumptions0) for v in variables if v in t.named}
-    (edge,) = yield from t.numbers([replace(body, clashes) if clashes else body])
-    return edge, [clashes.get(variable, variable) for variable in variables]
+    renamed = [replace(tree, clashes) for tree in trees] if clashes else list(trees)
+    return [clashes.get(variable, variable) for variable in variables], renamed
 
 
 @reads(sympy.Subs)
 def _subs(t: Translator, node: sympy.Subs) -> Reading:
     values = yield from t.numbers(node.point.args)
-    body, variables = yield from _read_bound(t, node.expr, node.variables)
+    variables, trees = hiding(t, node.variables, [node.expr])
+    (body,) = yield from t.numbers(trees)
     for variable in variables:
         if not is_variable(variable):
             raise UnsupportedError(f"Subs can replace only variables, not {describe(variable)}.")
     # One after another, as SymPy merges a Subs of a Subs into one.
     for variable, value in zip(variables, values, strict=True):
-        body = _substitute(t, body, variable, value)
+        (body,) = substitute(t, [body], [variable], [value])
     return t.graph.seam(body)
 
 
@@ -81,7 +88,11 @@ def _reduction(t: Translator, node: sympy.Sum | sympy.Product) -> Reading:
         if count < 0:  # SymPy's convention for reversed limits
             turned = node.func(body, (variable, last + 1, first - 1))
             return (yield [-turned if is_sum else 1 / turned])[0]
-        terms = _terms(body, variable, first, count) if _should_unroll(t, body, count) else None
+        terms = (
+            _terms(body, variable, first, count)
+            if _should_unroll(t, body, variable, count)
+            else None
+        )
         if terms is not None:
             loops = (
                 part for part in postorder([body]) if isinstance(part, sympy.Sum | sympy.Product)
@@ -93,11 +104,10 @@ def _reduction(t: Translator, node: sympy.Sum | sympy.Product) -> Reading:
             t.is_unrolling, t.copies = was_unrolling, copies
             return graph.add(edges) if is_sum else graph.product(edges, [1] * count)
     limits = yield from t.numbers([first, last])
-    edge, (variable,) = yield from _read_bound(t, body, [variable])
-    level = t.level_above([edge])
-    index = INDEX.of(graph, limits[0], limits[1], level)
-    graph.index_names.setdefault(level, variable)
-    return (SUM if is_sum else PRODUCT).of(graph, index, _substitute(t, edge, variable, index))
+    variables, trees = hiding(t, [variable], [body])
+    edges = yield from t.numbers(trees)
+    index = t.index(variables[0], limits[0], limits[1], t.level_above(edges))
+    return (SUM if is_sum else PRODUCT).of(graph, index, *substitute(t, edges, variables, [index]))
 
 
 def _terms(
@@ -108,15 +118,7 @@ def _terms(
         with asking_sympy(f"the value at each {variable}", body):
             return [replace(body, {variable: first + k}) for k in range(count)]
     except InputValueError:
-        if _needs_unrolling(body):
-            raise
         return None
-
-
-def _needs_unrolling(body: sympy.Basic) -> bool:
-    """A loop cannot pick the elements of a matrix."""
-    elements = (part for part in postorder([body], parts) if isinstance(part, MatrixElement))
-    return any(not index.is_Integer for element in elements for index in element.args[1:])
 
 
 def _refuse_folded(node: sympy.Sum | sympy.Product) -> None:
@@ -141,13 +143,19 @@ def _refuse_folded(node: sympy.Sum | sympy.Product) -> None:
             )
 
 
-def _should_unroll(t: Translator, body: sympy.Basic, count: int) -> bool:
-    has_data = False
+def _is_array(t: Translator, node: sympy.Basic) -> bool:
+    if isinstance(node, sympy.IndexedBase):
+        return t.is_open or node in t.shapes or node in t.named
+    return isinstance(node, Array)
+
+
+def _should_unroll(t: Translator, body: sympy.Basic, variable: sympy.Basic, count: int) -> bool:
+    has_arrays = False
     for part in postorder([body], parts):
-        if isinstance(part, sympy.MatrixExpr):
-            return True  # each element is a variable of its own
-        if isinstance(part, sympy.IndexedBase):
-            if part not in t.shapes and not t.is_open:
-                return True
-            has_data = True
-    return count <= min(_MOST_UNROLLED, _MOST_NESTED_TERMS // t.copies) and not has_data
+        is_loose = isinstance(part, sympy.Indexed) and not _is_array(t, part.base)
+        if (is_loose or isinstance(part, MatrixElement)) and any(
+            subscript.has(variable) for subscript in part.args[1:]
+        ):
+            return True  # Each element is a variable of its own.
+        has_arrays |= _is_array(t, part)
+    return count <= min(_MOST_UNROLLED, _MOST_NESTED_TERMS // t.copies) and not has_arrays

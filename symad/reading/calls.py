@@ -1,10 +1,11 @@
 """Read the call of a Function inside an expression. It stays a call here."""
 
+import sympy
+
 from ..algebra.edges import ZERO
 from ..calls import CallEntry
 from ..definition import is_complex
 from ..errors import InputValueError
-from ..structured.arrays import DATA
 from ..structured.calls import CALL
 from ..structured.parts import PICK
 from .translate import Reading, Translator, reads
@@ -31,8 +32,17 @@ def _call(t: Translator, node: CallEntry) -> Reading:
             else ()
         ):
             if argument.array is not None:
-                t.require_array(operand, len(argument.shape), f"The call's {argument.name}")
-                edges.append(DATA.of(graph, operand))
+                what = f"The call's {argument.name}"
+                if isinstance(operand, sympy.IndexedBase) and operand not in t.named:
+                    t.require_array(operand, len(argument.shape), what)
+                (given,) = yield [operand]
+                if given.rank != len(argument.shape):
+                    raise InputValueError(
+                        f"{what} has {len(argument.shape)} axes, not {given.rank}."
+                    )
+                edges.append(given.whole())
+                if edges[-1][1] in graph.complex and not is_complex(argument.array):
+                    raise InputValueError(f"{what} is real, and cannot take a complex array.")
         # The operands of the variables come first, and then the data arrays.
         t.calls[call] = 1, graph.node(CALL.name, tuple(edges), call.callee, False)
     place = call.callee.places.get((node.result, node.entry))

@@ -1,4 +1,4 @@
-"""Read the elements of data arrays, and find the symbols that their lengths give."""
+"""Find the symbols that the lengths of data arrays give."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,23 +6,6 @@ import sympy
 
 from ..definition import Argument
 from ..errors import InputValueError
-from ..inputs import is_variable
-from ..structured.arrays import DATA, LOAD
-from ..trees import describe
-from .translate import Reading, Translator, reads
-
-
-@reads(sympy.Indexed)
-def _indexed(t: Translator, node: sympy.Indexed) -> Reading:
-    array = node.base
-    if array not in t.shapes and not t.is_open and is_variable(node):
-        return t.variable(node)
-    if len(t.shapes.get(array, ())) != node.rank:
-        t.require_array(array, node.rank, describe(node))
-    indices = yield from t.numbers(node.indices)
-    if t.graph.any_complex(indices):
-        raise InputValueError(f"{describe(node)} has a complex index.")
-    return LOAD.of(t.graph, DATA.of(t.graph, array), indices)
 
 
 def length_symbols(

@@ -10,7 +10,7 @@ from ..algebra.graph import Graph
 from ..definition import Argument, Derived, Model, Output, Shape, is_complex
 from ..errors import InputValueError, UnsupportedError
 from ..inputs import is_variable
-from ..structured.arrays import DATA
+from ..structured.data import DATA
 from ..structured.derivative import DERIVATIVE, PARAMETER, Request
 from ..trees import describe
 from .translate import Reading, Translator, reads
@@ -73,7 +73,7 @@ def derivative_by(
     """
     arrays = tuple(Argument(array.name, shape, array=array) for array, shape in shapes.items())
     model = Model(arrays, (), (Output((), (sympy.S.Zero,)),), False)
-    moving = [] if is_complex(variable) else [q for _, q in functions_of(graph, edge, variable)]
+    moving = [] if is_complex(variable) else [q for _, q in functions_of(graph, [edge], [variable])]
     if not moving:
         return Derived(arrays, model, "diff", (variable,) * order, False), {}
     speeds = [sympy.S.One, *(q.diff(variable) for q in moving)]
@@ -97,14 +97,16 @@ def differentiated(*derivatives: Derived) -> list[sympy.Basic]:
     return list(dict.fromkeys(found))
 
 
-def functions_of(graph: Graph, edge: Edge, symbol: sympy.Basic) -> Sequence[tuple[int, sympy.Expr]]:
-    """Return the variables under an edge that are functions of a symbol, as q(t) is of t."""
-    found = ((number, graph.nodes[number]) for number in graph.reach([edge]))
+def functions_of(
+    graph: Graph, edges: Sequence[Edge], symbols: Sequence[sympy.Basic]
+) -> Sequence[tuple[int, sympy.Expr]]:
+    """Return the variables under some edges that are functions of symbols, as q(t) is of t."""
+    found = ((number, graph.nodes[number]) for number in graph.reach(edges))
     return [
         (number, data)
         for number, (op, _, data) in found
         if op == "variable"
         and isinstance(data, sympy.Function | sympy.Derivative)
-        and data != symbol
-        and symbol in data.free_symbols
+        and data not in symbols
+        and not data.free_symbols.isdisjoint(symbols)
     ]

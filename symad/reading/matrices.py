@@ -18,6 +18,7 @@ from ..errors import InputValueError, OutOfRangeError, UnsupportedError
 from ..inputs import asking_sympy, flatten, matrix_shape
 from ..structured.linear import DETERMINANT, FACTOR, SOLVE
 from ..trees import describe
+from .rows import Rows
 from .translate import Reading, Translator, reads
 
 # Up to this size a determinant is a sum of minors, whose slopes hold at singular matrices too.
@@ -38,7 +39,7 @@ def _multiply(graph: Graph, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return matrix(entries, len(a), b.shape[1])
 
 
-def _solve(graph: Graph, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def solve(graph: Graph, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     factor = FACTOR.of(graph, a)
     return matrix((x for column in b.T for x in SOLVE.of(graph, factor, column)), *b.T.shape).T
 
@@ -76,11 +77,10 @@ def _other(t: Translator, node: sympy.MatrixExpr) -> Reading:
 
 @reads(MatrixElement)
 def _element(t: Translator, node: MatrixElement) -> Reading:
-    if not (node.i.is_Integer and node.j.is_Integer):
-        raise UnsupportedError(
-            f"{describe(node)} has a symbolic index. Use an IndexedBase for data to sum over."
-        )
     (whole,) = yield from t.matrices([node.parent])
+    if not (node.i.is_Integer and node.j.is_Integer):
+        subscripts = yield from t.numbers([node.i, node.j])
+        return Rows(t, (), list(whole.flat), whole.shape).element(subscripts)
     if not (0 <= node.i < whole.shape[0] and 0 <= node.j < whole.shape[1]):
         raise OutOfRangeError(f"{describe(node)} is outside the shape {whole.shape}.")
     return whole[int(node.i), int(node.j)]
@@ -140,7 +140,7 @@ def _product(t: Translator, node: sympy.MatMul) -> Reading:
     for factor in factors[-2::-1]:
         is_inverse = isinstance(factor, sympy.MatPow) and factor.exp == -1
         (left,) = yield from t.matrices([factor.base if is_inverse else factor])
-        result = (_solve if is_inverse else _multiply)(graph, left, result)
+        result = (solve if is_inverse else _multiply)(graph, left, result)
     scale = graph.product(scalars, [1] * len(scalars))
     return _each(lambda entry: graph.mul(scale, entry), result)
 
@@ -152,7 +152,7 @@ def _power(t: Translator, node: sympy.MatPow) -> Reading:
     (base,) = yield from t.matrices([node.base])
     result = _identity(len(base))
     if node.exp < 0:
-        base = _solve(t.graph, base, result)
+        base = solve(t.graph, base, result)
     for bit in f"{abs(int(node.exp)):b}":
         result = _multiply(t.graph, result, result)
         result = _multiply(t.graph, result, base) if bit == "1" else result
@@ -164,7 +164,7 @@ def _matrix_solve(t: Translator, node: MatrixSolve) -> Reading:
     a, b = yield from t.matrices([node.matrix, node.vector])
     if not len(a) == len(b) == a.shape[1]:
         raise InputValueError(f"MatrixSolve needs a square system, not {a.shape} with {b.shape}.")
-    return _solve(t.graph, a, b)
+    return solve(t.graph, a, b)
 
 
 @reads(sympy.Trace)

@@ -48,8 +48,10 @@ def read_model(args: Any, outputs: Any, steps: Iterable | None) -> Model:
 
 
 def _output(item: Any) -> Output:
-    if isinstance(item, Array | ArrayComprehension):
-        return Output((whole := array(item)).shape, whole)
+    if isinstance(item, Array | ArrayComprehension | sympy.IndexedBase):
+        if not (whole := array(item)).shape:
+            return Output((), (whole[()],))
+        return Output(whole.shape, whole)
     if isinstance(item, sympy.MatrixExpr) and not isinstance(item, EXPLICIT):
         return Output(matrix_shape(item), item)
     shape, entries = flatten(item, "The output")

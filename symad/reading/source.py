@@ -12,13 +12,13 @@ from ..calls import Outline
 from ..collector import without_collecting
 from ..definition import Argument, Model, Output, ancestry
 from ..errors import InputValueError
-from ..structured.arrays import DATA, LENGTH
 from ..structured.calls import CALL
+from ..structured.data import DATA, LENGTH
 from ..structured.derivative import DERIVATIVE
 from ..trees import postorder
-from . import arithmetic, binders, calls, conditions, functions, matrices  # noqa: F401 (they register their readers)
+from . import arithmetic, arrays, binders, calls, conditions, functions, matrices  # noqa: F401 (they register their readers)
 from .data import length_symbols
-from .translate import Translator
+from .translate import ArrayValue, Translator
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,7 @@ class Source:
             or DERIVATIVE.name in graph.ops
             or graph.complex
             or self.has_strangers
+            or any(output.is_array for output in model.outputs)
         ):
             return None
         return [
@@ -88,6 +89,10 @@ def _read(model: Model) -> Source:
                 raise InputValueError(
                     f"{target} has the shape {target.shape}, but its step gives {named.shape}."
                 )
+        elif not isinstance(target, sympy.IndexedBase) and isinstance(named, ArrayValue):
+            raise InputValueError(
+                f"The step for {target} is an array. Name it with an IndexedBase."
+            )
         t.named[target] = graph.seal(named) if isinstance(named, tuple) else named
     outputs = [_edges(t, output) for output in model.outputs]
     others = {n for n, (op, _, _) in enumerate(graph.nodes[first:], first) if op == "variable"}
@@ -102,7 +107,8 @@ def _read(model: Model) -> Source:
 def _edges(t: Translator, output: Output) -> list[Edge]:
     if isinstance(output.entries, tuple):
         return [t.as_number(entry, t.read(entry)) for entry in output.entries]
-    return list(t.read(output.entries).flat)
+    value = t.read(output.entries)
+    return [value.whole()] if isinstance(value, ArrayValue) else list(value.flat)
 
 
 def refuse_unbound(unbound: list[sympy.Expr], model: Model) -> None:

@@ -8,6 +8,8 @@ a Sum or Subs around it replaces.
 
 from __future__ import annotations
 
+import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -61,14 +63,31 @@ class Condition:
     edge: Edge
 
 
+class ArrayValue(ABC):
+    """An array of any length."""
+
+    rank: int
+
+    @abstractmethod
+    def whole(self) -> Edge:
+        """Return a node that has all of it."""
+
+    @abstractmethod
+    def element(self, subscripts: Sequence[Edge]) -> Edge: ...
+
+
 class Translator:
-    """Reads trees into one graph. A value is an edge, a Condition, or a NumPy array of edges."""
+    """Reads trees into one graph.
+
+    A value is an edge, a Condition, an ArrayValue, or for a matrix a NumPy array of edges.
+    """
 
     def __init__(self, graph: SourceGraph, arguments: Sequence[Argument] | None) -> None:
         self.graph = graph
         # Without arguments every symbol is free, and undefined functions are kept as they are.
         self.is_open = arguments is None
         self.shapes = {a.array: a.shape for a in arguments or () if a.array is not None}
+        self._arguments = arguments or ()
         # Steps, and the lengths that data arrays give.
         self.named: dict[sympy.Basic, Any] = {}
         # The node of each call that was met.
@@ -92,6 +111,19 @@ class Translator:
         nodes = [self.graph.nodes[n] for n in self.graph.reach(edges)] if self.graph.levels else []
         levels = [data for op, _, data in nodes if op == INDEX.name]
         return 1 + max([0, *levels, *(data[0] for op, _, data in nodes if op == PARAMETER.name)])
+
+    def index(self, variable: sympy.Basic, first: Edge, last: Edge, level: int) -> Edge:
+        self.graph.index_names.setdefault(level, variable)
+        return INDEX.of(self.graph, first, last, level)
+
+    def loose_elements(self, array: sympy.IndexedBase) -> np.ndarray | None:
+        """Return the arguments a[0], a[1], ... as one block, if none is missing from it."""
+        variables = (v for argument in self._arguments for v in argument.variables)
+        own = {v.indices: v for v in variables if isinstance(v, sympy.Indexed) and v.base == array}
+        shape = [int(max(axis)) + 1 for axis in zip(*own, strict=False)]
+        if not own or math.prod(shape) != len(own) or not all(p in own for p in np.ndindex(*shape)):
+            return None
+        return np.fromiter((own[place] for place in np.ndindex(*shape)), object).reshape(shape)
 
     def require_array(self, array: sympy.IndexedBase, rank: int, what: str) -> None:
         if array not in self.shapes and not self.is_open:
@@ -151,7 +183,16 @@ class Translator:
                 edges[position] = self.as_number(nodes[position], edge)
         return edges
 
+    def as_edge(self, node: sympy.Basic, value: Any) -> Edge:
+        """Return a scalar, or all of an array."""
+        return value.whole() if isinstance(value, ArrayValue) else self.as_number(node, value)
+
     def as_number(self, node: sympy.Basic, value: Any) -> Edge:
+        if isinstance(value, ArrayValue):
+            raise InputTypeError(
+                f"{describe(node)} is an array, where a scalar is needed. Take an element of it, "
+                "as in a[i] or a[-1], or make it an output by itself."
+            )
         if isinstance(value, Condition):
             return self.graph.select(value.edge, ONE, ZERO)
         if isinstance(value, tuple):

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import sympy
+
 from ..algebra.edges import ONE, ZERO, Edge
 from ..algebra.graph import Graph
 from ..algebra.structure import StructuredOp
@@ -14,13 +16,27 @@ Key = tuple[int, int]
 
 
 class State(StructuredOp):
-    """(index,): a value that a loop carries. Its data is a label, and whether it is complex."""
+    """(index,): a value that a loop carries.
 
-    is_bound = is_inert = True
+    Its data is a label, whether it is complex, and the symbol or name that closed forms show.
+    """
 
-    def of(self, graph: Graph, index: Edge, label: int, is_complex: bool) -> Edge:
-        graph.states.add(number := graph.node(self.name, (index,), (label, is_complex), is_complex))
+    is_bound = is_inert = is_written_in_place = True
+
+    def of(self, graph: Graph, index: Edge, label: int, is_complex: bool, name: Any = "s") -> Edge:
+        data = label, is_complex, name
+        graph.states.add(number := graph.node(self.name, (index,), data, is_complex))
         return 1, number
+
+    def name_of(self, graph: Graph, state: Edge) -> str:
+        name = graph.nodes[state[1]][2][2]
+        return getattr(name, "name", name)
+
+    def write(self, writer: Any, number: int) -> Any:
+        _, ((_, index),), (label, is_complex, name) = writer.nodes[number]
+        symbol = name if isinstance(name, sympy.Symbol) else sympy.Symbol(name)
+        symbol = sympy.Symbol(symbol.name, complex=True) if is_complex else symbol
+        return writer.bound_symbol(symbol, (writer.nodes[index][2], label))
 
     def rebuild(self, graph: Graph, args: Sequence[Edge], data: Any) -> Edge:
         return self.of(graph, args[0], *data)
@@ -87,19 +103,24 @@ class Carrier:
         first_label: int,
         waiting: Mapping[Key, int],
         starts: Mapping[Key, Edge],
-        is_complex: Callable[[int], bool],
+        describe: Callable[[Key], tuple[bool, str]],
         step: Callable[[dict[Key, Edge]], Mapping[Key, Edge]],
     ) -> None:
-        """`step` gives the derivatives after a round, from those before it."""
+        """`step` gives the derivatives after a round, from those before it.
+
+        `describe` says whether a derivative is complex, and how closed forms name it.
+        """
         self.chain, self.waiting, graph = chain, waiting, chain.graph
         first = graph.nodes[index[1]][1][0]
         done = graph.add([index, (-first[0], first[1])])
         timed = {self._has_come(done, wait)[1] for wait in set(waiting.values())}
         keys = sorted(waiting)
         values = [
-            STATE.of(graph, index, first_label + k, is_complex(s)) for k, (s, _) in enumerate(keys)
+            STATE.of(graph, index, first_label + k, *describe(key)) for k, key in enumerate(keys)
         ]
-        flagged = {j for (_, j), start in starts.items() if chain.flag(start)}
+        # A closed form is read for its mathematics, in which a zero is just a zero.
+        has_gates = not graph.for_closed_forms
+        flagged = {j for (_, j), start in starts.items() if has_gates and chain.flag(start)}
         while True:
             self._values = {key: k for k, key in enumerate(keys)}
             self._flags = {
@@ -112,7 +133,9 @@ class Carrier:
             gates = (
                 (j, chain.anywhere([edge])) for (_, j), edge in updates.items() if j not in flagged
             )
-            if not (more := {j for j, gate in gates if not _is_made_of(graph, gate, timed)}):
+            if not (
+                more := {j for j, c in gates if has_gates and not _is_made_of(graph, c, timed)}
+            ):
                 break
             flagged |= more
 
@@ -125,7 +148,9 @@ class Carrier:
         self.slots = list(map(Slot, states, column(starts), column(updates)))
 
     def _has_come(self, rounds: Edge, wait: int) -> Edge:
-        return self.chain.graph.compare("less_equal", (wait, 0), rounds) if wait else ONE
+        graph = self.chain.graph
+        is_gated = wait and not graph.for_closed_forms
+        return graph.compare("less_equal", (wait, 0), rounds) if is_gated else ONE
 
     def read(self, key: Key, slot: Callable[[int], Edge], rounds: Edge) -> Edge:
         """Return a derivative after some rounds. `slot(k)` gives what slot k then holds."""

@@ -1,6 +1,6 @@
 """Linear solves and determinants, by LU factors with partial pivoting."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -19,6 +19,7 @@ from ..lowering.nodes import Lowering
 from ..lowering.real import Real
 from . import unevaluated
 from .parts import PICK, WithParts
+from .slopes import WithSlopes
 
 # The planes of a factor's buffer: L and U together, and a 1 for each exchange of two rows.
 _ENTRIES, _EXCHANGES = 0, 1
@@ -224,35 +225,19 @@ class Solve(WithParts):
         return MatrixElement(whole, position, 0)
 
 
-class Determinant(StructuredOp):
+class Determinant(WithSlopes):
     """(factor,), of a real matrix."""
 
     def of(self, graph: Graph, factor: Edge) -> Edge:
         return 1, graph.node(self.name, (factor,))
 
-    def _slopes(
-        self, graph: Graph, number: int, active: Collection[int]
-    ) -> list[tuple[Edge, Edge]]:
-        """Return each entry that varies, with the slope by it."""
+    def slopes(self, graph: Graph, number: int, active: Container[int]) -> list[tuple[Edge, Edge]]:
         (factor,) = graph.nodes[number][1]
         _, entries, size = graph.nodes[factor[1]]
         units = ([ONE if k == i else ZERO for k in range(size)] for i in range(size))
         inverse = (x for unit in units for x in SOLVE.of(graph, factor, unit))
         pairs = zip(entries, inverse, strict=True)
         return [(entry, graph.mul((1, number), x)) for entry, x in pairs if entry[1] in active]
-
-    def forward(self, sweep: Forward, number: int) -> Tangents:
-        terms: dict[int, list[Edge]] = {}
-        for entry, slope in self._slopes(sweep.graph, number, sweep.known):
-            for j, tangent in sweep.tangents(entry).items():
-                terms.setdefault(j, []).append(sweep.chain.times(slope, tangent))
-        return sweep.chain.totals(terms)
-
-    def transpose(self, sweep: Reverse, number: int, received: Mapping[int, list]) -> None:
-        slopes = self._slopes(sweep.graph, number, sweep.active)
-        for row, adjoint in sweep.adjoints(number, received).items():
-            for entry, slope in slopes:
-                sweep.send_along(entry, row, sweep.chain.times(adjoint, slope))
 
     def lower(self, lowering: Lowering, number: int) -> None:
         ((_, factor),) = lowering.graph.nodes[number][1]

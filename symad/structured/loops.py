@@ -7,12 +7,16 @@ keeps the history of the states, and runs the adjoints backwards through it.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from typing import Any, NamedTuple
+
+import sympy
 
 from ..algebra.edges import FALSE, ONE, ZERO, Edge, negate
 from ..algebra.graph import Graph
-from ..algebra.structure import Group, StructuredOp
+from ..algebra.structure import STRUCTURED, Group, StructuredOp
+from ..constructs.recurrences import Scan
 from ..derivatives.forward import ElementTangents, Forward, Tangents
 from ..derivatives.reverse import Received, Reverse
 from ..lowering.bounds import Bounds
@@ -20,12 +24,18 @@ from ..lowering.buffers import Buffer
 from ..lowering.integers import Int
 from ..lowering.nodes import Lowering
 from ..lowering.passes import range_of
-from .arrays import ACCUMULATION, LENGTH, LOAD
+from .accumulations import ACCUMULATION, axes_of, solved_at
+from .arrays import LOAD
 from .carried import STATE, Carrier, Key, Slot, flows, waits
-from .indices import INDEX
+from .data import LENGTH, ArrayOp
+from .indices import INDEX, MOST, WHOLE
 from .parts import PICK, WithParts
 from .reductions import SUM
 from .scatters import Scatter
+from .slopes import LIKE
+
+# Beyond the size of a round, this many nodes of adjoint are still cheaper to repeat than to store.
+_MOST_REPEATED = 30
 
 
 class _Form(NamedTuple):
@@ -36,6 +46,10 @@ class _Form(NamedTuple):
     @property
     def bound(self) -> list[int]:
         return [self.index[1], *(slot.state[1] for slot in self.slots)]
+
+    @property
+    def updates(self) -> list[Edge]:
+        return [slot.update for slot in self.slots]
 
     def next_label(self, graph: Graph) -> int:
         return 1 + max(graph.nodes[slot.state[1]][2][0] for slot in self.slots)
@@ -76,6 +90,7 @@ class _Lowered:
     finals: list[list[int]]
     histories: list[Buffer | None]
     rounds: Int
+    count: Int  # the most rounds that it could have taken
 
     def __getitem__(self, slot: int) -> list[int]:
         return self.finals[slot]
@@ -141,10 +156,14 @@ class Recurrence(WithParts):
             found = {(k, j): t for k, e in enumerate(updates) for j, t in inner.tangents(e).items()}
             return {key: tangent for key, tangent in found.items() if key in waiting}
 
-        def is_complex(k: int) -> bool:
-            return sweep.is_wirtinger or slots[k].state[1] in graph.complex
+        def describe(key: Key) -> tuple[bool, str]:
+            state, names = slots[key[0]].state, graph.direction_names
+            by = f"_d{names[key[1]]}" if 0 <= key[1] < len(names) else ""
+            return sweep.is_wirtinger or state[
+                1
+            ] in graph.complex, f"d{STATE.name_of(graph, state)}{by}"
 
-        carrier = Carrier(chain, index, form.next_label(graph), waiting, starts, is_complex, step)
+        carrier = Carrier(chain, index, form.next_label(graph), waiting, starts, describe, step)
         loop = self.of(graph, index, slots + carrier.slots, until)
         return _LoopTangents(graph, loop, len(slots), carrier)
 
@@ -165,6 +184,22 @@ class Recurrence(WithParts):
         watch = Slot(seen, ZERO, graph.select(each_round, ONE, seen))
         watched = self.of(graph, index, [*slots, watch], until)
         return [*found, graph.compare("less", ZERO, PICK.of(graph, watched, len(slots)))]
+
+    def write(self, writer: Any, number: int, *more: tuple[sympy.Expr, ...]) -> Any:
+        """`more` are further slots, written already."""
+        index, until, slots = self.form(writer.nodes[number][1])
+        states, starts, updates = zip(*(map(writer.edge, s) for s in slots), *more, strict=True)
+        return Scan.of(
+            [writer.edge(index), *states],
+            [writer.condition(until), *updates],
+            [*map(writer.edge, writer.nodes[index[1]][1]), *starts],
+            [len(states)] * (len(states) > 1),
+        )
+
+    def write_part(self, whole: Any, position: int, row: Any = None) -> Any:
+        subscripts = (whole.shape[0] - 1 if row is None else row, position)[: len(whole.shape)]
+        is_named = isinstance(whole, sympy.IndexedBase)
+        return whole[subscripts] if is_named else whole.element(subscripts)
 
     def lower_together(self, lowering: Lowering, numbers: Sequence[int]) -> None:
         """Loops run as one where they agree about the states that they share."""
@@ -195,7 +230,10 @@ class Recurrence(WithParts):
             finals, histories, rounds = _run(lowering, _Form(index, until, [*slots.values()]), kept)
             for n, own in states.items():
                 lowering.objects[n] = _Lowered(
-                    [finals[s] for s in own], [histories.get(s) for s in own], rounds
+                    [finals[s] for s in own],
+                    [histories.get(s) for s in own],
+                    rounds,
+                    range_of(lowering, index)[1],
                 )
 
 
@@ -215,7 +253,9 @@ def _run(
     graph, program, (index, until, slots) = lowering.graph, lowering.program, form
     first, count = range_of(lowering, index)
     sizes = {slot.state: 1 + (slot.state[1] in graph.complex) for slot in slots}
-    histories = {s: Buffer.allocate(program, [count + 1], sizes[s]) for s in sizes if s in kept}
+    # Not from `count`, which is 0 for limits too far apart: those must fail for lack of memory.
+    rows = (lowering.integer(graph.nodes[index[1]][1][1]) - first + 1).at_least(0) + 1
+    histories = {s: Buffer.allocate(program, [rows], sizes[s]) for s in sizes if s in kept}
 
     def by_state(registers: Sequence[int]) -> dict[Edge, list[int]]:
         rest = iter(registers)
@@ -245,6 +285,8 @@ def _run(
         loop.updates = [*column(updates), (done + 1).register]
     rounds = count if until == FALSE else Int(program, loop.finals[-1])
     record(rounds, finals := by_state(loop.finals))
+    if until != FALSE:
+        histories = {s: replace(history, lengths=[rounds + 1]) for s, history in histories.items()}
     return finals, histories, rounds
 
 
@@ -258,9 +300,7 @@ class _Backwards:
     def __init__(self, sweep: Reverse, number: int, received: Mapping[int, list]) -> None:
         self.sweep, self.graph, self.loop = sweep, sweep.graph, (1, number)
         graph, self.form = sweep.graph, LOOP.form(sweep.graph.nodes[number][1])
-        self.rounds = ROUNDS.of(graph, self.loop)
         self.first = graph.nodes[self.form.index[1]][1][0]
-        self.index = INDEX.of(graph, ZERO, graph.add([self.rounds, (-1, 0)]), graph.new_level())
         self.finals: dict[Key, list[Edge]] = {}
         scatters: dict[Key, list[Scatter]] = {}
         for row, pairs in received.items():
@@ -268,14 +308,53 @@ class _Backwards:
                 (scatters if isinstance(item, Scatter) else self.finals).setdefault(
                     (slot, row), []
                 ).append(item)
+        self.rounds = self._rounds_that_matter([s for own in scatters.values() for s in own])
+        self.index = INDEX.of(graph, ZERO, graph.add([self.rounds, (-1, 0)]), graph.new_level())
         # The adjoint of each row of a state's history.
-        self.rows = {
-            key: ACCUMULATION.gated(
-                sweep.chain, [LENGTH.of(graph, HISTORY.of(graph, self.loop, key[0]), 0)], own
-            )
-            for key, own in scatters.items()
-        }
+        self.rows = {key: self._row_adjoints(own) for key, own in scatters.items()}
         self.left: Received = {}
+
+    def _rounds_that_matter(self, scatters: Sequence[Scatter]) -> Edge:
+        """Rounds after the last row in use are left out, so that their NaN cannot spread."""
+        graph = self.graph
+        rounds = MOST.plain(graph, ROUNDS.of(graph, self.loop))
+        if (
+            self.finals
+            or graph.for_closed_forms
+            or any(axes_of(graph, s) is None for s in scatters)
+        ):
+            return rounds
+        tops = [
+            graph.substitute(s.position, {n: graph.nodes[n][1][1] for _, n in s.loops})[0]
+            for s in scatters
+        ]
+        top = MOST.least(graph, reduce(partial(MOST.of, graph), tops), rounds)
+        # The loop's own index may be in use outside it too, and the two must not be confused.
+        return top if graph.scope(top[1]).isdisjoint(self.form.bound) else rounds
+
+    def _row_adjoints(self, scatters: Sequence[Scatter]) -> Callable[[Sequence[Edge]], Edge]:
+        """Cheap terms are worked out as the loop reaches them, which saves an array."""
+        graph, chain = self.graph, self.sweep.chain
+        allowed = _MOST_REPEATED + len(graph.split(self.form.bound, self.form.updates)[0])
+        for scatter in scatters:
+            inside = graph.split([n for _, n in scatter.loops], [scatter.value])[0]
+            ops = [graph.nodes[n][0] for n in inside if scatter.loops]
+            allowed -= len(ops)
+            is_nested = any(op in STRUCTURED and STRUCTURED[op].is_loop for op in ops)
+            if allowed < 0 or is_nested or axes_of(graph, scatter) is None:
+                lengths = [LENGTH.of(graph, HISTORY.of(graph, self.loop, 0), 0)]
+                return ACCUMULATION.gated(chain, lengths, scatters, is_covered=True)
+
+        def at(position: Sequence[Edge]) -> Edge:
+            terms = filter(None, (solved_at(graph, scatter, position) for scatter in scatters))
+            total = chain.total([graph.select(holds, value, ZERO) for holds, value in terms])
+            # A gate that only tells the range is not worth a flag in every round.
+            is_gated = any(chain.flag(scatter.value) for scatter in scatters)
+            return (
+                total if is_gated or total[1] not in graph.gates else LIKE.of(graph, total, total)
+            )
+
+        return at
 
     def _mirrored(self, done: Edge) -> Edge:
         """Return the round of one loop that goes with a round of the other."""
@@ -305,7 +384,7 @@ class _Backwards:
         return sweep.chain.totals(terms)
 
     def send(self) -> None:
-        sweep, graph, (index, until, slots) = self.sweep, self.graph, self.form
+        sweep, graph, (index, _, slots) = self.sweep, self.graph, self.form
         reads = flows(graph, index, slots)
         moved = [
             (k, 0)
@@ -318,24 +397,22 @@ class _Backwards:
         starts = sweep.chain.totals(
             {key: own for key, own in self.finals.items() if key[0] in active}
         )
-        waiting = waits(starts, (), [active.intersection(own) for own, _ in reads])
+        driven = [key for key in self.rows if key[0] in active]
+        waiting = waits(starts, driven, [active.intersection(own) for own, _ in reads])
         if not waiting:
             return
-        carrier = Carrier(
-            sweep.chain,
-            self.index,
-            0,
-            waiting,
-            starts,
-            lambda k: slots[k].state[1] in graph.complex,
-            self._step,
-        )
+
+        def describe(key: Key) -> tuple[bool, str]:
+            state = slots[key[0]].state
+            return state[1] in graph.complex, f"{STATE.name_of(graph, state)}_bar"
+
+        carrier = Carrier(sweep.chain, self.index, 0, waiting, starts, describe, self._step)
         back = LOOP.of(graph, self.index, carrier.slots)
         for k, row in waiting:
             adjoint = carrier.read((k, row), lambda slot: PICK.of(graph, back, slot), self.rounds)
             sweep.send_along(slots[k].start, row, adjoint)
         # Without a stop, the sum is over the loop's own index, and can share a pass with others.
-        if until != FALSE or index[1] in sweep.enclosing:
+        if self.rounds != INDEX.count(graph, index) or index[1] in sweep.enclosing:
             last = graph.add([self.first, self.rounds, (-1, 0)])
             index = INDEX.of(graph, self.first, last, graph.new_level())
         done = graph.add([index, negate(self.first)])
@@ -363,11 +440,13 @@ def _substituted(graph: Graph, left: Received, known: Mapping[int, Edge]) -> Rec
     }
 
 
-class History(StructuredOp):
+class History(ArrayOp):
     """(loop,): an array of the values of the slot in its data, after 0, 1, ... rounds.
 
-    It has a row for each round that the loop could take, and only those that it took are written.
+    It ends with the last round that the loop took.
     """
+
+    is_written_in_place = True
 
     def of(self, graph: Graph, loop: Edge, slot: int) -> Edge:
         return 1, graph.node(self.name, (loop,), slot, LOOP.is_part_complex(graph, loop[1], slot))
@@ -378,16 +457,44 @@ class History(StructuredOp):
     def row(self, graph: Graph, loop: Edge, slot: int, rounds: Edge) -> Edge:
         return LOAD.of(graph, self.of(graph, loop, slot), [rounds])
 
+    def rows(self, graph: Graph, loop: Edge) -> Edge:
+        """Return how many rows there are if the loop does not stop early."""
+        count = INDEX.count(graph, graph.nodes[loop[1]][1][0])
+        return graph.add([MOST.as_length(graph, count), ONE])
+
+    def repeating(self, graph: Graph, loop: Edge, slot: int, row: Edge) -> Edge:
+        """Return one of that many rows. Those after an early stop repeat the last."""
+        return self.row(graph, loop, slot, HELD.of(graph, loop, row))
+
+    def lengths(self, graph: Graph, number: int) -> Sequence[Edge]:
+        return [WHOLE.of(graph, graph.add([ROUNDS.of(graph, graph.nodes[number][1][0]), ONE]))]
+
+    def called(self, graph: Graph, number: int) -> str:
+        state = LOOP.form(graph.nodes[graph.nodes[number][1][0][1]][1]).slots[0].state
+        return f"the scan of {STATE.name_of(graph, state)}"
+
+    def write(self, writer: Any, number: int) -> Any:
+        return sympy.S.Zero  # Only its elements are ever written.
+
+    def write_element(self, writer: Any, number: int, subscripts: Sequence[sympy.Expr]) -> Any:
+        _, (loop,), slot = writer.nodes[number]
+        return LOOP.write_part(writer.edge(loop), slot, *subscripts)
+
     def forward(self, sweep: Forward, number: int) -> ElementTangents | None:
         _, ((_, loop),), slot = sweep.graph.nodes[number]
         tangents = sweep.known[loop].history(slot)
         return tangents if tangents.directions else None
 
     def transpose(self, sweep: Reverse, number: int, received: Mapping[int, list]) -> None:
-        _, ((_, loop),), slot = sweep.graph.nodes[number]
+        graph, (_, (loop,), slot) = sweep.graph, sweep.graph.nodes[number]
+        # A closed form reads the rows after an early stop as if they were there.
+        is_held = graph.for_closed_forms and graph.nodes[loop[1]][1][1] != FALSE
         for row, scatters in received.items():
             for scatter in scatters:
-                sweep.send(loop, row, (slot, scatter))
+                if is_held:
+                    last = MOST.least(graph, *scatter.position, ROUNDS.of(graph, loop))
+                    scatter = replace(scatter, position=(last,))
+                sweep.send(loop[1], row, (slot, scatter))
 
     def lower(self, lowering: Lowering, number: int) -> None:
         _, ((_, loop),), slot = lowering.graph.nodes[number]
@@ -401,8 +508,18 @@ class Rounds(StructuredOp):
 
     def of(self, graph: Graph, loop: Edge) -> Edge:
         index, until, *_ = graph.nodes[loop[1]][1]
-        count = INDEX.known_count(graph, index) if until == FALSE else None
-        return (1, graph.node(self.name, (loop,), None, False)) if count is None else (count, 0)
+        if until == FALSE:
+            return MOST.as_length(graph, INDEX.count(graph, index))
+        return 1, graph.node(self.name, (loop,), None, False)
+
+    def bounds(self, graph: Graph, number: int) -> tuple[Sequence[Edge], Sequence[Edge]]:
+        return [ZERO], ()
+
+    def write(self, writer: Any, number: int) -> Any:
+        ((_, loop),) = writer.nodes[number][1]
+        count = writer.bound_symbol(sympy.Symbol("rounds"), number)
+        counted = LOOP.write(writer, loop, (count, sympy.S.Zero, count + 1))
+        return LOOP.write_part(counted, len(counted.states) - 1)
 
     def rebuild(self, graph: Graph, args: Sequence[Edge], data: Any) -> Edge:
         return self.of(graph, args[0])
@@ -412,4 +529,29 @@ class Rounds(StructuredOp):
         lowering.define_integer(number, lowering.objects[loop].rounds)
 
 
+class Held(StructuredOp):
+    """(loop, row): how far a row of a scan lies past the loop's early stop.
+
+    `of` gives the row less that, which is its place in the history. One out of range stays so.
+    """
+
+    is_inert = is_integer = is_written_in_place = True
+
+    def of(self, graph: Graph, loop: Edge, row: Edge) -> Edge:
+        if graph.nodes[loop[1]][1][1] == FALSE or graph.for_closed_forms:
+            return row
+        # A row that is NaN or a fraction must still reach the load that checks it.
+        row = WHOLE.of(graph, row)
+        return graph.add([row, (-1, graph.node(self.name, (loop, row), None, False))])
+
+    def rebuild(self, graph: Graph, args: Sequence[Edge], data: Any) -> Edge:
+        return graph.add([args[1], negate(self.of(graph, *args))])
+
+    def lower(self, lowering: Lowering, number: int) -> None:
+        (_, loop), row = lowering.graph.nodes[number][1]
+        own, at = lowering.objects[loop], lowering.integer(row)
+        lowering.define_integer(number, (at.at_most(own.count) - own.rounds).at_least(0))
+
+
+HELD = Held("held")
 LOOP, HISTORY, ROUNDS = Recurrence("loop"), History("history"), Rounds("rounds")

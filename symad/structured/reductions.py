@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import takewhile
 from typing import Any
 
 import sympy
@@ -14,6 +15,7 @@ from ..algebra.graph import Graph
 from ..algebra.op import Term, where
 from ..algebra.structure import Group, StructuredOp
 from ..codegen.program import Program
+from ..constructs.arrays import Comprehension, Extreme
 from ..derivatives.chain import Chain
 from ..derivatives.forward import Forward, Tangents
 from ..derivatives.reverse import Received, Reverse
@@ -136,7 +138,13 @@ class Sum(Reduction):
         for number, rows in left.items():
             scatters = [(row, s) for row in rows for s in rows[row] if isinstance(s, Scatter)]
             for row, scatter in scatters:
-                enclosed = replace(scatter, loops=(*loops, *scatter.loops))
+                # What always goes to one place is summed first, and added there once.
+                inner = [] if scatter.loops else list(loops)
+                moving = {m for _, n in scatter.position for m in sweep.graph.scope(n)}
+                inner = list(takewhile(lambda index: index[1] not in moving, inner[::-1]))[::-1]  # noqa: B023
+                value = self.gated(sweep.chain, inner, scatter.value)
+                outer = (*loops[: len(loops) - len(inner)], *scatter.loops)
+                enclosed = Scatter(outer, scatter.position, value)
                 found.append((number, row, enclosed.apart_from(sweep.graph, sweep.enclosing)))
             for row, adjoint in () if scatters else sweep.adjoints(number, rows).items():
                 found.append((number, row, self.gated(sweep.chain, loops, adjoint)))
@@ -194,4 +202,41 @@ class Largest(Reduction):
         return graph.compare("less", ZERO, worst)
 
 
+class Greatest(Reduction):
+    """The greatest element, or NaN. Its data is whether the body covers a further axis."""
+
+    identity, passes_conjugate = -math.inf, False
+
+    def over(self, graph: Graph, indices: Sequence[Edge], body: Edge) -> Edge:
+        for depth, index in enumerate(reversed(indices)):
+            body = self.of(graph, index, body, depth > 0)
+        return body
+
+    def combine(self, program: Program, a: Parts, b: Parts) -> Parts:
+        x, y = Real(program, *a), Real(program, *b)
+        return [(x < y).choose(y, y.equals(y).choose(x, y)).signed]
+
+    def _ties(self, graph: Graph, number: int) -> tuple[Term, Term]:
+        """Return how many elements the body stands for, and how many equal the greatest."""
+        _, (index, body), is_nested = graph.nodes[number]
+        is_nested = is_nested and graph.nodes[body[1]][0] == self.name
+        each = self._ties(graph, body[1])[1] if is_nested else Term(graph, ONE)
+        is_tied = Term(graph, body).equals(Term(graph, (1, number)))
+        return each, Term(graph, SUM.of(graph, index, where(is_tied, each).edge))
+
+    def weight(self, graph: Graph, number: int) -> Edge:
+        whole, body = Term(graph, (1, number)), Term(graph, graph.nodes[number][1][1])
+        each, count = self._ties(graph, number)
+        if not graph.for_closed_forms:
+            count = where(whole.equals(whole), count, math.nan)
+        return where(~(body < whole), each / count).edge
+
+    def write(self, writer: Any, number: int) -> Any:
+        index, (c, n) = writer.nodes[number][1]
+        ends, sign = map(writer.edge, writer.nodes[index[1]][1]), 1 if c > 0 else -1
+        elements = Comprehension.of([writer.edge(index)], [writer.edge((abs(c), n))], ends)
+        return sign * Extreme.of(outside=[elements], details=[sign])
+
+
 SUM, PRODUCT, LARGEST = Sum("sum"), Product("prod"), Largest("largest")
+GREATEST = Greatest("greatest")
