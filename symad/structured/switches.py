@@ -1,0 +1,306 @@
+"""Where a body jumps or has a kink, and the same body with each switch held on one side.
+
+A *switch* has an `argument`, and thresholds that cut the argument's range into pieces: zero for a
+condition, the whole numbers for `floor`, and the knots for a table. A side is named by a *sample*,
+which is any value of the argument in that piece. A held body is smooth, even beyond the piece.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import sympy
+
+from ..algebra import table
+from ..algebra.edges import Edge
+from ..algebra.graph import Graph
+from ..algebra.op import Term, where
+from ..algebra.structure import Scope, StructuredOp
+from ..derivatives.partials import is_inert
+from ..derivatives.reverse import active_nodes
+from ..lowering.nodes import Lowering
+from .calls import CALL
+
+
+class Frozen(StructuredOp):
+    """(x,): a real value that derivatives take to be a constant."""
+
+    is_inert = True
+
+    def of(self, graph: Graph, value: Edge) -> Edge:
+        return (1, graph.node(self.name, (value,), None, False)) if value[1] else value
+
+    def lower(self, lowering: Lowering, number: int) -> None:
+        lowering.define(number, [lowering.value(lowering.graph.nodes[number][1][0])])
+
+
+FROZEN = Frozen("frozen")
+
+
+class Thresholds:
+    """The values at which a switch changes sides."""
+
+    def around(self, sample: Term) -> tuple[Term, Term]:
+        """Return the thresholds below and above a sample. Where there is none, it is infinite."""
+        raise NotImplementedError
+
+
+class _Zero(Thresholds):
+    """A sample of exactly 0 stands for an argument that stays at 0."""
+
+    def around(self, sample: Term) -> tuple[Term, Term]:
+        return where(sample < 0, -math.inf, 0), where(sample < 0, 0, math.inf)
+
+
+class _WholeNumbers(Thresholds):
+    def around(self, sample: Term) -> tuple[Term, Term]:
+        return (low := table.floor(sample)), low + 1
+
+
+AT_ZERO, AT_WHOLE_NUMBERS = _Zero(), _WholeNumbers()
+
+
+@dataclass(eq=False)
+class Switch:
+    argument: Edge
+    thresholds: Thresholds
+    # Whether some node jumps there. Otherwise only slopes do.
+    is_jump: bool = False
+    # The bound nodes of sums and loops within the body that the argument depends on. If there are
+    # any, this is a family of switches, which has no one side.
+    inner: Scope = frozenset()
+    # Whether it lies in a call that stayed a call. Then the argument is that call's result.
+    is_hidden: bool = False
+    # The nodes that switch, each with which of its arguments this is, and what multiple of it.
+    places: list[tuple[int, int, Any]] = field(default_factory=list)
+
+    @property
+    def can_be_held(self) -> bool:
+        return not (self.inner or self.is_hidden)
+
+    def around(self, graph: Graph, sample: Edge) -> tuple[Edge, Edge]:
+        low, high = self.thresholds.around(Term(graph, sample))
+        return low.edge, high.edge
+
+
+class Kind(NamedTuple):
+    """How an op switches. Both functions take the node's data and then its operands."""
+
+    arguments: Callable[..., Sequence[tuple[Term, Thresholds]]]
+    # It takes a sample of each argument first, and gives the node's value on those sides.
+    held: Callable[..., Term]
+    is_jump: bool = True
+    is_step: bool = False  # whether it is constant between its thresholds
+
+
+def _at_zero(argument: Callable[..., Term]) -> Callable[..., Any]:
+    return lambda _, *operands: [(argument(*operands), AT_ZERO)]
+
+
+def _at_whole_numbers(argument: Callable[..., Term]) -> Callable[..., Any]:
+    return lambda _, *operands: [(argument(*operands), AT_WHOLE_NUMBERS)]
+
+
+def _if_real(_: Any, x: Term, *others: Term) -> list[tuple[Term, Thresholds]]:
+    return [] if x.is_complex else [(x, AT_ZERO)]
+
+
+def _at_cut(_: Any, z: Term, *others: Term) -> list[tuple[Term, Thresholds]]:
+    return [(table.imaginary(z), AT_ZERO)] if z.is_complex else []
+
+
+def _side(sample: Term) -> Term:
+    return where(sample < 0, -1, 1)
+
+
+def _turned(z: Term, sample: Term) -> tuple[Term, Term]:
+    """Return z turned by a right angle, so that its half plane misses the cut, and the angle."""
+    return z * (_side(sample) * -sympy.I), _side(sample) * (sympy.pi / 2)
+
+
+def _angle(samples: Sequence[Term], _: Any, y: Term, x: Term) -> Term:
+    side = _side(samples[0])
+    return side * (y.like(sympy.pi / 2) - table.atan2(x, side * y))
+
+
+def _argument(samples: Sequence[Term], _: Any, z: Term) -> Term:
+    if not z.is_complex:
+        return table.argument(samples[0])
+    return _angle(samples, None, table.imaginary(z), table.real(z))
+
+
+def _logarithm(samples: Sequence[Term], _: Any, z: Term) -> Term:
+    turned, angle = _turned(z, samples[0])
+    return table.log(turned) + angle * sympy.I
+
+
+def _power(samples: Sequence[Term], _: Any, z: Term, exponent: Term, *hint: Term) -> Term:
+    turned, angle = _turned(z, samples[0])
+    return turned**exponent * table.exp(angle * exponent * sympy.I)
+
+
+def _differences(_: Any, *operands: Term) -> list[tuple[Term, Thresholds]]:
+    return [(a - b, AT_ZERO) for a, b in itertools.combinations(operands, 2)]
+
+
+def _extreme(sign: int) -> Callable[..., Term]:
+    def held(samples: Sequence[Term], _: Any, *operands: Term) -> Term:
+        pairs = dict(zip(itertools.combinations(range(len(operands)), 2), samples, strict=True))
+        value = operands[-1]
+        for k in reversed(range(len(operands) - 1)):
+            wins = [~(pairs[k, j] * sign < 0) for j in range(k + 1, len(operands))]
+            value = where(_all(wins), operands[k], value)
+        return where(_all(sample.equals(sample) for sample in samples), value, math.nan)
+
+    return held
+
+
+def _all(conditions: Iterable[Term]) -> Term:
+    first, *rest = conditions
+    for condition in rest:
+        first = first & condition
+    return first
+
+
+def _step(arguments: Callable[..., Any], of_sample: Callable[[Term], Term]) -> Kind:
+    return Kind(arguments, lambda samples, *_: of_sample(samples[0]), is_step=True)
+
+
+_DIFFERENCE, _ITSELF = _at_zero(lambda a, b: a - b), _at_whole_numbers(lambda x: x)
+_RATIO = _at_whole_numbers(lambda a, b: a / b)
+# By op. A module that defines a further op that switches adds its row.
+KINDS: dict[str, Kind] = {
+    "less": _step(_DIFFERENCE, lambda sample: sample < 0),
+    "less_equal": _step(_DIFFERENCE, lambda sample: sample <= 0),
+    "sign": _step(_if_real, table.sign),
+    "heaviside": Kind(_if_real, lambda s, _, x, h: table.heaviside(s[0], h), is_step=True),
+    "floor": _step(_ITSELF, table.floor),
+    "ceiling": _step(_ITSELF, table.ceiling),
+    "quotient": _step(_RATIO, table.floor),
+    "frac": Kind(_ITSELF, lambda s, _, x: x - table.floor(s[0])),
+    "mod": Kind(_RATIO, lambda s, _, a, b: a - b * table.floor(s[0])),
+    "abs": Kind(_if_real, lambda s, _, x: table.sign(s[0]) * x, is_jump=False),
+    "odd_power": Kind(_if_real, lambda s, _, x, e, size: table.sign(s[0]) * size),
+    "max": Kind(_differences, _extreme(1), is_jump=False),
+    "min": Kind(_differences, _extreme(-1), is_jump=False),
+    "acot": Kind(_if_real, lambda s, _, x: _side(s[0]) * table.atan2(1, _side(s[0]) * x)),
+    "atan2": Kind(_if_real, _angle),
+    "arg": Kind(lambda _, z: _if_real(_, z) + _at_cut(_, z), _argument),
+    "log": Kind(_at_cut, _logarithm),
+    "pow": Kind(_at_cut, _power),
+}
+
+
+def _terms(graph: Graph, edges: Iterable[Edge]) -> list[Term]:
+    return [Term(graph, edge) for edge in edges]
+
+
+def _arguments(graph: Graph, number: int, args: Sequence[Edge]) -> Sequence[tuple[Term, Any]]:
+    op, _, data = graph.nodes[number]
+    return KINDS[op].arguments(data, *_terms(graph, args)) if op in KINDS else ()
+
+
+def moving_nodes(graph: Graph, order: Sequence[int], bound: Collection[int]) -> set[int]:
+    """Return the nodes of `order` that change with `bound` other than in steps."""
+    steps = {
+        number
+        for number in order
+        if graph.nodes[number][0] in KINDS
+        and KINDS[graph.nodes[number][0]].is_step
+        and number not in graph.complex
+    }
+    return active_nodes(graph, [number for number in order if number not in steps], bound)
+
+
+def switches_in(graph: Graph, edges: Sequence[Edge], bound: Collection[int]) -> list[Switch]:
+    """Return the switches that the edges meet as `bound` varies. Inner ones come first.
+
+    A condition on something that only changes in steps, as `floor(x) < 2` is, is no switch.
+    """
+    around = frozenset(bound).union(*(graph.scope(n) for _, n in edges))
+    are_variables = not all(n in graph.scope(n) for n in bound)
+    order = graph.reach(edges, ends=() if are_variables else set(graph.split(bound, edges)[1]))
+    moving = moving_nodes(graph, order, bound)
+    found: dict[tuple, Switch] = {}
+    for number in order:
+        op, args, data = graph.nodes[number]
+        if moving.isdisjoint(n for _, n in args):
+            continue
+        if op == CALL.name and _has_switches(data):
+            found[number,] = Switch((1, number), AT_ZERO, is_jump=True, is_hidden=True)
+        for position, (term, thresholds) in enumerate(_arguments(graph, number, args)):
+            c, n = term.edge
+            if n not in moving and n not in _with_new(graph, term.edge, moving):
+                continue
+            argument, scale = ((1, n), c) if thresholds is AT_ZERO else (term.edge, 1)
+            inner = graph.scope(number) - around
+            switch = found.setdefault((argument, thresholds), Switch(argument, thresholds))
+            switch.is_jump |= KINDS[op].is_jump
+            switch.inner |= inner
+            switch.places.append((number, position, scale))
+    return list(found.values())
+
+
+def _with_new(graph: Graph, edge: Edge, moving: set[int]) -> set[int]:
+    """Return `moving`, after adding those of the few nodes that an argument has brought."""
+    for number in graph.reach([edge], ends=moving):
+        op, args, _ = graph.nodes[number]
+        is_step = op in KINDS and KINDS[op].is_step
+        if not (is_step or is_inert(op)) and any(n in moving for _, n in args):
+            moving.add(number)
+    return moving
+
+
+def _has_switches(procedure: Any) -> bool:
+    graph = procedure.graph.fork()
+    return bool(switches_in(graph, procedure.outputs, procedure.inputs))
+
+
+def held(
+    graph: Graph,
+    edges: Sequence[Edge],
+    switches: Sequence[Switch],
+    sample_of: Callable[[Switch, Edge], Edge],
+) -> list[Edge]:
+    """Return the edges with each of these switches held on a side.
+
+    `sample_of(switch, argument)` is asked once for each, in order. It is given the argument with
+    the switches inside it held already. No derivative goes through a sample.
+    """
+    places: dict[int, dict[int, tuple[Switch, Any]]] = {}
+    for switch in switches:
+        for number, position, scale in switch.places:
+            places.setdefault(number, {})[position] = switch, scale
+    at_zero = {s.argument[1]: s for s in switches if s.thresholds is AT_ZERO}
+    samples: dict[Switch, Term] = {}
+    new: dict[int, Edge] = {}
+
+    def sample(switch: Switch) -> Term:
+        if switch not in samples:
+            (argument,) = graph.substitute([switch.argument], new) if new else [switch.argument]
+            samples[switch] = Term(graph, FROZEN.of(graph, sample_of(switch, argument)))
+        return samples[switch]
+
+    for number in graph.reach(edges, min(places, default=len(graph.nodes)) - 1):
+        op, args, data = graph.nodes[number]
+        moved = [graph.moved(arg, new) for arg in args]
+        if own := places.get(number):
+            # An argument that does not vary is its own sample.
+            sides = [
+                sample(own[k][0]) * own[k][1] if k in own else term
+                for k, (term, _) in enumerate(_arguments(graph, number, moved))
+            ]
+            new[number] = KINDS[op].held(sides, data, *_terms(graph, moved)).edge
+        elif op == "equal" and (switch := at_zero.get(_difference(graph, *args))) in samples:
+            new[number] = samples[switch].equals(0).edge  # type: ignore[index]
+        elif list(args) != moved:
+            new[number] = graph._again(number, moved)
+    return [graph.moved(edge, new) for edge in edges]
+
+
+def _difference(graph: Graph, a: Edge, b: Edge) -> int:
+    return (Term(graph, a) - Term(graph, b)).edge[1]
