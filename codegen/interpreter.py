@@ -231,7 +231,7 @@ def _allocate(h: _Handler, is_cleared: Value, size: Value) -> Value:
     words = at_most(at_least(size, 0), memory.MOST_WORDS)
     start = h.workspace.allocate(words)
     h.fail_if(start.eq(0), NO_MEMORY)
-    start.clear(8 * words * is_cleared)
+    start.clear(select(is_cleared.eq(0), 0, 8 * words))
     return start
 
 

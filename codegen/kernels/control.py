@@ -196,7 +196,8 @@ def _on_lanes(e: Emitter, loop: Loop) -> None:
     with _inside(e, loop), b.loop(0, count, loop.lanes) as rounds:
         e.lanes = Lanes(loop.lanes, e.unit.widths.spread(loop.body, {loop.index}))
         index = e.values[loop.index] = Ramp(rounds.index, b.value(1, INT), loop.lanes)
-        e.active = None if count.constant == loop.lanes else index.vector() < count
+        is_whole = loop.is_padded or count.constant == loop.lanes
+        e.active = None if is_whole else index.vector() < count
         if loop.most_rounds is None:
             e.workspace.spend(e.unit.estimates.of_round(loop).compiled * loop.lanes)
         with releasing(e, loop.body):

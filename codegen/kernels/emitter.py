@@ -12,6 +12,7 @@ import numpy as np
 from ..functions import FUNCTIONS
 from ..ir import BOOL, DOUBLE, INT, Builder, Module, Value, at_least, select
 from ..program import Program, Store, constant_value, operands
+from ..program.instructions import SCRATCH
 from ..program.work import Estimates
 from . import memory
 from .abi import NO_MEMORY, ArrayLayout, Descriptor, Workspace
@@ -250,9 +251,14 @@ class Emitter:
     def _access(
         self, register: int, op: str, start: int, is_valid: int, at: int, *new: int
     ) -> None:
-        buffer, element = Buffer(self[start], self.width_of(start)), self.offset(at)
+        element, (source, *details) = self.offset(at), self.code[start]
+        is_scratch = source == "allocate" and details[0] == SCRATCH
+        size = self.unit.program.known_int(details[1]) if source == "allocate" else None
+        is_cached = is_scratch or (size is not None and size <= MOST_STACK_WORDS)
+        buffer = Buffer(self[start], self.width_of(start), is_cached)
         if new:
-            mask = self._mask(is_valid, is_wide=register in self.lanes.wide)
+            is_own = is_scratch and element.width == 1
+            mask = self._mask(is_valid, is_wide=register in self.lanes.wide and not is_own)
             value = self[new[0]].splat(self.width_of(register))
             buffer.write(element, mask, value, is_added=op == "accumulate")
         else:

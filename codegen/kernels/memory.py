@@ -126,6 +126,7 @@ class Buffer(NamedTuple):
 
     start: Value
     width: int
+    is_cached: bool = False  # so that fetching ahead would only waste time
 
     def _bytes(self, element: Offset) -> Offset:
         if self.width == 1 and isinstance(element, Ramp):
@@ -141,7 +142,10 @@ class Buffer(NamedTuple):
         if width > self.width and element.width == 1:
             assert mask is not None
             return select(mask, self.read(element, mask.any(), kind), 0)
-        return load(self.start, self._bytes(element), mask, kind, 8, width)
+        offset = self._bytes(element)
+        if self.is_cached and isinstance(offset, Ramp) and offset.step.constant == 8:
+            offset, width = offset.first, offset.width
+        return load(self.start, offset, mask, kind, 8, width)
 
     def write(self, element: Offset, mask: Mask, value: Value, *, is_added: bool) -> None:
         """Where lanes have the same element, one comes after another."""

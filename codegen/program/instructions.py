@@ -12,6 +12,9 @@ from typing import Any, NamedTuple
 Instruction = tuple[Any, ...]
 # `to_int` gives no more than this in size, so that a real holds every integer exactly.
 LARGEST_INT = 2**53
+# In place of `is_cleared`, this asks for a cleared buffer that holds nothing across a change in
+# which lanes are active. Idle lanes may then write to it too, which spares the masks.
+SCRATCH = 2
 _REAL, _BITS = struct.Struct("d"), struct.Struct("q")
 
 

@@ -63,6 +63,7 @@ class Loop:
     # Rounds that carry nothing may run on this many lanes at once, or be shared among threads.
     lanes: int = 1
     is_shared: bool = False
+    is_padded: bool = False  # whether it is harmless to go on to the end of the last vector
 
 
 @dataclass(eq=False)

@@ -298,7 +298,7 @@ def held(
         elif op == "equal" and (switch := at_zero.get(_difference(graph, *args))) in samples:
             new[number] = samples[switch].equals(0).edge  # type: ignore[index]
         elif list(args) != moved:
-            new[number] = graph._again(number, moved)
+            new[number] = graph.again(number, moved)
     return [graph.moved(edge, new) for edge in edges]
 
 
