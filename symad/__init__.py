@@ -4,7 +4,7 @@ from importlib import import_module
 from types import ModuleType
 
 from . import storage
-from .constructs import array, interp, scan, solve, spline
+from .constructs import array, interp, ode, scan, solve, spline
 from .errors import CheckError, SymadError
 from .forms import canonical, diff
 from .function import Function, join
@@ -22,6 +22,7 @@ __all__ = [
     "interp",
     "join",
     "lambdify",
+    "ode",
     "scan",
     "set_num_threads",
     "solve",

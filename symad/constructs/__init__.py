@@ -5,7 +5,8 @@ These are SymPy objects that only say what is meant. `reading` and `dual` each g
 
 from .arrays import array
 from .linear import solve
+from .odes import ode
 from .recurrences import scan
 from .tables import interp, spline
 
-__all__ = ["array", "interp", "scan", "solve", "spline"]
+__all__ = ["array", "interp", "ode", "scan", "solve", "spline"]

@@ -16,7 +16,7 @@ from ..structured.calls import CALL
 from ..structured.data import DATA, LENGTH
 from ..structured.derivative import DERIVATIVE
 from ..trees import postorder
-from . import arithmetic, arrays, binders, calls, conditions, functions, matrices  # noqa: F401 (they register their readers)
+from . import arithmetic, arrays, binders, calls, conditions, functions, matrices, odes  # noqa: F401 (they register their readers)
 from .data import length_symbols
 from .translate import ArrayValue, Translator
 

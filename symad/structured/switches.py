@@ -29,13 +29,19 @@ from .calls import CALL
 class Frozen(StructuredOp):
     """(x,): a real value that derivatives take to be a constant."""
 
-    is_inert = True
+    is_inert = is_written_in_place = True
 
     def of(self, graph: Graph, value: Edge) -> Edge:
         return (1, graph.node(self.name, (value,), None, False)) if value[1] else value
 
+    def rebuild(self, graph: Graph, args: Sequence[Edge], data: Any) -> Edge:
+        return self.of(graph, args[0])
+
     def lower(self, lowering: Lowering, number: int) -> None:
         lowering.define(number, [lowering.value(lowering.graph.nodes[number][1][0])])
+
+    def write(self, writer: Any, number: int) -> Any:
+        return writer.edge(writer.nodes[number][1][0])
 
 
 FROZEN = Frozen("frozen")

@@ -1,0 +1,5 @@
+"""The solution of an ODE as a node. Its derivatives are ODEs too, and `stepping` solves them."""
+
+from .nodes import ODE, PATH
+
+__all__ = ["ODE", "PATH"]
