@@ -32,6 +32,8 @@ _NUDGES = [Nudge(_NEARBY, 0), Nudge(-_NEARBY, 0), Nudge(_NEARBY, 1, moves_whole_
 # At a double root the change is the square of the move, so it takes half of the digits to show.
 _AT_ROOTS = Nudge(2.0**-25, 2, moves_whole_numbers=True)
 
+_CHAOTIC = "a recurrence is ill-conditioned here: its rounding errors grow until no digit is left"
+
 
 def compare(
     definition: Definition,
@@ -57,17 +59,20 @@ def compare(
     with np.errstate(all="ignore"):
         try:
             method, first = _first(witness)
-        except UnsupportedError as error:
+        except (UnsupportedError, TooManyTerms) as error:
             return Report(count, note=str(error).partition(". ")[0])
-        except TooManyTerms as error:
-            return Report(count, note=f"a constant is beyond doubles, and {error}")
         every = [
             Entries(f"result {k}" if definition.is_tuple else "the result", *pair, tolerance)
             for k, pair in enumerate(zip(first.results, results, strict=True))
         ]
         reason = ""
         try:
-            _settle(witness, every, method, first)
+            _take(every, method, first)
+            if first.is_chaotic:
+                reason = _CHAOTIC
+                _settle_before_chaos(witness, every, method, first)
+            else:
+                _settle(witness, every, method, first)
         except (TooManyTerms, InputValueError, OutOfRangeError) as error:
             # The last two come from a subscript or limit that is right only as doubles round it.
             reason = str(error).partition(". ")[0]
@@ -80,12 +85,14 @@ def _first(witness: Witness) -> tuple[Method, Run]:
     try:
         return DOUBLES, witness.run(DOUBLES)
     except BeyondDoubles:
-        return _WIDE, witness.run(_WIDE)
+        try:
+            return _WIDE, witness.run(_WIDE)
+        except TooManyTerms as error:
+            raise TooManyTerms(f"a constant is beyond doubles, and {error}") from None
 
 
 def _settle(witness: Witness, every: list[Entries], method: Method, first: Run) -> None:
     """Raise the precision for as long as some entry is in doubt."""
-    _take(every, method, first)
     if first.terms > _FEW_TERMS:
         _judge(witness, every, method, first)
         _find_zeros(witness, every)
@@ -94,6 +101,15 @@ def _settle(witness: Witness, every: list[Entries], method: Method, first: Run) 
             raise TooManyTerms
     for method in _MPMATH:
         _refine(witness, every, method)
+
+
+def _settle_before_chaos(witness: Witness, every: list[Entries], method: Method, run: Run) -> None:
+    """Judge what doubles still determine. More bits would only find what no kernel could."""
+    if run.has_guessed or method != DOUBLES:
+        for entries in every:
+            entries.accept_agreement()
+    else:
+        _judge(witness, every, method, run)
 
 
 def _wanted(every: list[Entries]) -> list[set[int]] | None:

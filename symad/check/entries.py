@@ -134,6 +134,11 @@ class Entries:
             is_wrong &= (radius <= size * sys.float_info.epsilon) & (self.drift <= size / 100)
         self._settle(is_right, is_wrong)
 
+    def accept_agreement(self) -> None:
+        """Verify what is within the tolerance, and take nothing as wrong."""
+        allowance = self.tolerance.atol + self.tolerance.rtol * abs(self.duals)
+        self.in_doubt &= ~(abs(self.kernel - self.duals) + self.radius <= allowance)
+
     def judge_infinities(self, has_guessed: bool) -> None:
         """Give a verdict where the duals are not finite, from a run that cannot be bettered."""
         kernel, duals = self.kernel, self.duals

@@ -16,6 +16,8 @@ from ..dual.frames import Job, Nudge, run
 
 # mpmath takes the terms of a Sum one by one, a thousand times slower than lanes do.
 _MOST_PRECISE_TERMS = 20_000
+# A recurrence has no lanes. These many operations on balls take about half a minute.
+_MOST_OPERATIONS, _MOST_PRECISE_OPERATIONS = 6_000_000, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ DOUBLES = Method(DOUBLE_BITS, has_lanes=True)
 class Run:
     results: list[DualResult]
     has_guessed: bool  # whether it took a branch that more bits might not take
-    terms: int  # how many terms its Sums and Products have
+    terms: int  # how many terms, elements and steps its loops have
+    is_chaotic: bool  # whether a recurrence lost all its digits
 
 
 @dataclass(frozen=True)
@@ -52,11 +55,12 @@ class Witness:
         precision = Precision(context, method.has_lanes, slack)
         job = Job(precision, definitions.call, sample=method.sample, nudge=nudge)
         job.single_terms_left = math.inf if context is None else _MOST_PRECISE_TERMS
+        job.most_operations = _MOST_OPERATIONS if context is None else _MOST_PRECISE_OPERATIONS
         pairs = enumerate(zip(self.definition.arguments, self.point, strict=True))
         operands = [_operand(a, _moved(a, x, k, nudge), precision) for k, (a, x) in pairs]
         point = Point(job, operands, self.lengths)
         results = run(definitions.results(self.definition, point, wanted))
-        return Run(results, precision.has_guessed, job.terms)
+        return Run(results, precision.has_guessed, job.terms, precision.is_chaotic)
 
 
 def _moved(argument: Argument, array: np.ndarray, place: int, nudge: Nudge | None) -> np.ndarray:

@@ -84,7 +84,7 @@ def nearest_float(x: Any) -> float:
         return math.inf if x > 0 else -math.inf
 
 
-def _any(mask: Any) -> bool:
+def anywhere(mask: Any) -> bool:
     return mask if type(mask) is bool else bool(np.asarray(mask).any())
 
 
@@ -95,7 +95,7 @@ def _all(mask: Any) -> bool:
 def where(mask: Any, a: Middle, b: Middle) -> Middle:
     if not isinstance(mask, np.ndarray):
         return a if mask else b
-    if not _any(mask):
+    if not anywhere(mask):
         return b
     if type(a) is Wide or type(b) is Wide:
         return wide.where(mask, a, b)
@@ -112,6 +112,9 @@ class Precision:
     slack: float = 0.0
     # Whether a branch was chosen, or a function taken as linear, where the radius forbids it.
     has_guessed: bool = False
+    # Whether a recurrence has grown its rounding errors until none of its digits is left.
+    is_chaotic: bool = False
+    operations: int = 0  # a measure of the time taken, which is the same on every machine
 
     def __post_init__(self) -> None:
         self.bits = DOUBLE_BITS if self.context is None else self.context.prec
@@ -140,6 +143,7 @@ class Precision:
 
     def rounded(self, middle: Middle, radius: Middle) -> Ball:
         """Return the result of an operation, whose operands' errors have grown to `radius`."""
+        self.operations += 1
         radius = radius + self.rounding(middle)
         if self.context is None:
             return Ball(middle, radius + _TINIEST, self)
@@ -150,7 +154,7 @@ class Precision:
 
     def guess(self, is_guess: Callable[[], Any]) -> None:
         """Note a choice that more bits might make otherwise."""
-        self.has_guessed = self.has_guessed or _any(is_guess())
+        self.has_guessed = self.has_guessed or anywhere(is_guess())
 
     def unknown(self, mask: Any, middle: Middle) -> Middle:
         """Return NaN where an operand's radius reaches a pole, so that the result is unbounded."""
@@ -175,7 +179,7 @@ class Precision:
     def _spread(
         self, function: Callable, middles: list, k: int, x: Ball, value: Middle, noise: Middle
     ) -> Middle:
-        if type(x.radius) is int or not _any(x.radius != 0):
+        if type(x.radius) is int or not anywhere(x.radius != 0):
             return 0.0
         reach = x.radius + self.rounding(x.middle)  # a shorter step could be rounded away
 
@@ -268,7 +272,7 @@ def _divide(a: Ball, b: Ball) -> Ball:
         middle, radius = a.middle * math.inf, math.inf
         if precision.context is None:
             middle = np.divide(a.middle, b.middle).item()
-    if _any(least <= 0):  # the divisor may be zero, and the quotient anything
+    if anywhere(least <= 0):  # the divisor may be zero, and the quotient anything
         radius = where(least <= 0, math.inf, radius)
         middle = precision.unknown((least <= 0) & (b.radius > 0), middle)
     return precision.rounded(middle, radius)
@@ -332,7 +336,7 @@ class Ball:
         x: Any = self.in_doubles()
         whole: Any = np.rint(x) if isinstance(x, Lanes) else float(np.rint(x))
         is_moved = abs(x - whole) < abs(whole) * self.precision.slack
-        if not _any(is_moved):
+        if not anywhere(is_moved):
             return self
         middle = where(is_moved, self.precision.convert(whole).middle, self.middle)
         radius = EXACT if _all(is_moved) else where(is_moved, 0.0, self.radius)

@@ -1,4 +1,4 @@
-"""Arrays that expressions index: data arrays, matrix symbols, and loose elements such as a[3]."""
+"""Arrays that expressions index: data arrays, computed ones, matrix symbols and loose elements."""
 
 from __future__ import annotations
 
@@ -11,9 +11,12 @@ import numpy as np
 
 from ..errors import InputValueError, OutOfRangeError
 from . import primals
+from .kinks import undefined
 from .lanes import Lanes, uniform
+from .number import constant
 from .primals import Context, Number
-from .rules import discrete, is_whole
+from .rules import discrete, is_nan, is_whole
+from .stacks import stack
 
 Index = tuple[Any, ...]  # an int, or lanes of them, for each axis
 
@@ -37,9 +40,7 @@ class Data:
         return cls(name, array.shape, fetch)
 
     @classmethod
-    def of_elements(
-        cls, name: str, elements: Mapping[Index, Number], shape: tuple[int, ...] | None = None
-    ) -> Data:
+    def of_elements(cls, name: str, elements: Mapping[Index, Number]) -> Data:
         def fetch(index: Index) -> Number:
             index = tuple(map(uniform, index))
             if index not in elements:
@@ -48,7 +49,21 @@ class Data:
                 )
             return elements[index]
 
-        return cls(name, shape, fetch)
+        return cls(name, None, fetch)
+
+    @classmethod
+    def of_numbers(
+        cls, name: str, shape: tuple[int, ...], at: Callable[[int], Number], lanes: int = 0
+    ) -> Data:
+        """Wrap numbers that `at` gives by row-major position. Each holds `lanes` lanes, or none."""
+
+        def fetch(index: Index) -> Number:
+            position = data.flatten(index)
+            if lanes or type(position) is int:
+                return at(uniform(position))
+            return stack([at(k) for k in position.tolist()])
+
+        return (data := cls(name, shape, fetch))
 
     @property
     def size(self) -> int:
@@ -71,6 +86,14 @@ class Data:
                 )
             index.append(i.real.astype(np.int64) if isinstance(i, Lanes) else int(i.real))
         return tuple(index)
+
+    def read(self, subscripts: Sequence[Number]) -> Number:
+        """Return the element at `subscripts`, which is NaN if one of them is."""
+        for subscript in subscripts:
+            if is_nan(subscript):
+                # It might be any element, so it has the derivatives that they have, as NaN.
+                return undefined(self.at(0)) if self.size else constant(math.nan, subscript)
+        return self.fetch(self.index(subscripts))
 
     def flatten(self, index: Index) -> Any:
         """Return the row-major position of `index`."""

@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 import sympy
 
+from ..constructs.arrays import Array
 from ..definition import Argument, Definition, Derived, Joined, Model, is_complex
 from . import number
 from .calculus import axes
+from .constructs import elements_of
 from .data import Data, Index
-from .frames import Frame, Job, Task, Tree, as_element
+from .frames import Frame, Job, Task, Tree, as_declared, as_element
 from .lanes import Lanes, uniform
 from .matrices import flat
 from .number import Tangent, conjugate, layer, multiply, real, split, total
@@ -85,15 +87,6 @@ def read_lengths(shapes: Iterable[tuple[Any, Any]], bindings: dict[Any, Any], jo
                     bindings[next(iter(unknown))] = job.number(int(root))
 
 
-def as_declared(variable: Any, x: Any) -> Any:
-    """Make the value of a complex variable or array complex, so that it leaves real domains."""
-    if variable.is_Matrix or not is_complex(variable):
-        return x
-    if isinstance(x, Data):
-        return x.changed(lambda _, element: as_declared(variable, element))
-    return x if number.is_complex(x) else x + 0j
-
-
 def call(definition: Definition, operands: list[Operand], frame: Frame) -> Task:
     declared = [
         list(map(as_declared, a.variables, x)) if a.array is None else as_declared(a.array, x)
@@ -125,7 +118,11 @@ def _model(model: Model, point: Point, wanted: Wanted) -> Task:
     frame = point.frame(model.arguments, point.job.trees[model])
     found = []
     for k, output in enumerate(model.outputs):
-        positions = range(math.prod(output.shape)) if wanted is None else sorted(wanted[k])
+        positions: Any = None if wanted is None else sorted(wanted[k])
+        if isinstance(output.entries, Array):
+            found.append(DualResult(*(yield elements_of(output.entries, frame, positions))))
+            continue
+        positions = range(math.prod(output.shape)) if positions is None else positions
         if isinstance(output.entries, tuple):
             entries = yield values([output.entries[i] for i in positions], frame, scalar)
         else:
@@ -256,7 +253,9 @@ def _derived(derived: Derived, point: Point, wanted: Wanted) -> Task:
     mixes = [(1, 0)] if kind == "jacobian" else [(0.5, -0.5j), (0.5, 0.5j)]
     return [
         DualResult(
-            parent.shape + shape, _mixed(parent, scope, mix, axis.length), (*parent.axes, axis)
+            (math.prod(parent.shape), axis.length) if derived.sparse else parent.shape + shape,
+            _mixed(parent, scope, mix, axis.length),
+            (*parent.axes, axis),
         )
         for parent in parents
         for mix in mixes

@@ -5,13 +5,16 @@ from typing import Any
 
 import numpy as np
 import sympy
+from sympy.tensor.array import ArrayComprehension
 
+from ..constructs import arrays
 from ..errors import InputTypeError, InputValueError
 from . import number, primals
 from .arrays import pack
+from .constructs import elements_of
 from .data import Data
-from .definitions import as_declared, call, read_lengths
-from .frames import NAMES, Frame, Job, Tree, as_element, as_function, run
+from .definitions import call, read_lengths
+from .frames import NAMES, Frame, Job, Tree, as_declared, as_element, as_function, run
 from .given import bare_values
 from .matrices import flat
 from .number import map_parts, require_number
@@ -26,7 +29,7 @@ def evaluate(expr: Any, values: Mapping[Any, Any]) -> Any:
 
     Values are floats, ints, complex numbers, mpmath numbers or duals; an `IndexedBase`, a
     `MatrixSymbol` or a tuple of variables takes an array of them. One mpmath number makes the whole
-    evaluation use its precision. A list or matrix gives an array, and a tuple gives a tuple.
+    evaluation use its precision. A list, matrix or array gives an array, and a tuple a tuple.
 
     >>> import sympy
     >>> from symad.dual import derivative, evaluate
@@ -89,8 +92,8 @@ def _frame(given: dict[Any, np.ndarray], context: Context) -> Frame:
         if not isinstance(variable, sympy.IndexedBase | sympy.MatrixSymbol):
             value = _in_context(array.item(), context)
         elif array.dtype == object:
-            elements = {i: _in_context(x, context) for i, x in np.ndenumerate(array)}
-            value = Data.of_elements(variable.name, elements, array.shape)
+            elements = [_in_context(x, context) for x in array.flat]
+            value = Data.of_numbers(variable.name, array.shape, elements.__getitem__)
         else:
             value = Data.of_array(variable.name, array, context)
         if isinstance(value, Data):
@@ -118,11 +121,15 @@ def _result(expr: Any, frame: Frame, context: Context) -> Any:
         raise InputTypeError(
             f"`expr` is a {type(expr).__name__}. Pass a SymPy expression, or a list of them."
         ) from None
-    result = run(matrix(node, frame))
-    entries = flat(result) if isinstance(result, list) else [result]
     shape: tuple[int, ...] = ()
-    if isinstance(result, list):
+    if isinstance(node, arrays.Array | ArrayComprehension):
+        shape, elements = run(elements_of(arrays.array(node), frame))
+        entries = list(elements.values())
+    elif isinstance(result := run(matrix(node, frame)), list):
+        entries = flat(result)
         shape = (len(result),) if len(entries) == len(result) else (len(result), len(result[0]))
+    else:
+        entries = [result]
     if frame.job.context is not context:
         entries = [map_parts(lambda part: primals.convert(part, None), x) for x in entries]
     return pack(entries, shape)

@@ -13,7 +13,9 @@ from sympy.core.function import AppliedUndef
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from ..calls import Call, CallEntry
-from . import primals
+from ..constructs.enclosed import Enclosed
+from ..definition import is_complex
+from . import number, primals
 from .balls import Precision
 from .data import Data, Index
 from .primals import Context, Number
@@ -72,6 +74,7 @@ class Job:
     sample: int | None = None  # how many terms stand for a whole Sum; None for all of them
     terms: int = 0  # how many terms the Sums and Products have had so far
     single_terms_left: float = float("inf")  # how many more may be taken outside lanes
+    most_operations: float = float("inf")  # on balls, in one recurrence
     trees: dict[object, Tree] = field(default_factory=dict)
 
     @property
@@ -116,6 +119,8 @@ class Tree:
             return [node.call]
         if isinstance(node, Call):
             return node.expressions
+        if isinstance(node, Enclosed):
+            return [*node.outside, *(() if name in node.bound else node.inside)]
         if isinstance(node, ExprWithLimits | sympy.Subs) and isinstance(name, NAMES):
             is_subs = isinstance(node, sympy.Subs)
             bound = list(zip(*node.args[1:], strict=True) if is_subs else node.args[1:])
@@ -130,7 +135,7 @@ class Tree:
 
 @dataclass(eq=False)
 class Frame:
-    """The outermost bindings, or those that a Sum, Subs or Derivative makes for its body."""
+    """The outermost bindings, or those that a node such as a Sum or a scan makes for its body."""
 
     job: Job
     tree: Tree
@@ -165,6 +170,15 @@ class Frame:
         while frame.parent and not any(self.tree.uses(node, name) for name in frame.names):
             frame = frame.parent
         return frame
+
+
+def as_declared(variable: Any, x: Any) -> Any:
+    """Make the value of a complex variable or array complex, so that it leaves real domains."""
+    if variable.is_Matrix or not is_complex(variable):
+        return x
+    if isinstance(x, Data):
+        return x.changed(lambda _, element: as_declared(variable, element))
+    return x if number.is_complex(x) else x + 0j
 
 
 def as_element(node: Any) -> tuple[Any, tuple[sympy.Expr, ...]] | None:

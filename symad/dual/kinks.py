@@ -36,7 +36,7 @@ nearest = _rounding("nint", np.rint)
 _real_sign = step(function("sign", np.sign, takes_huge=True))
 _real_abs = rule(abs, lambda y, x: _real_sign(x))
 _quotient = function(lambda mp, a, b: mp.floor(a / b), np.floor_divide, real_only="Mod")
-_undefined = rule(lambda x: x * math.nan, lambda y, x: y)  # NaN at every order
+undefined = rule(lambda x: x * math.nan, lambda y, x: y)  # NaN at every order
 mod = rule(
     function(lambda mp, a, b: a % b if b else mp.nan, np.mod, real_only="Mod"),
     lambda y, a, b: constant(1, y),
@@ -82,7 +82,7 @@ def extreme(beats: Callable[[Number, Number], bool]) -> Formula:
 
     def call(*args: Number) -> Number:
         if any(map(is_nan, args)):
-            return _undefined(total(args))
+            return undefined(total(args))
         best = args[0]
         for x in args[1:]:
             best = x if beats(x, best) else best

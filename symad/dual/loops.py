@@ -1,7 +1,7 @@
-"""Sum and Product. A long Sum takes its terms in blocks, one to a NumPy lane."""
+"""Sum, Product and the elements of arrays. Many terms go in blocks, one to a NumPy lane."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,12 +31,23 @@ from .rules import is_whole, whole
 _FEWEST_LANES, _FIRST_BLOCK, _MOST_LANES = 16, 256, 2**14
 _NUMBERS_PER_NODE = 2**19  # bounds the memory of a block whose terms have many tangents
 
+Take = Callable[[Any, Any], None]  # receives an offset and its term, or an array and lanes of them
+
 
 class TooManyTerms(Exception):
     """The job's allowance of terms has run out."""
 
     def __str__(self) -> str:
-        return "the sums are too long for mpmath"
+        return self.args[0] if self.args else "the sums or arrays are too long for mpmath"
+
+
+def count_between(low: Number, high: Number, index: Any) -> int:
+    """Return how many values `index` takes, which is negative if its limits are far reversed."""
+    if not is_whole(high - low):
+        raise InputValueError(
+            f"the limits of {index} are not a whole number apart. Round them with `floor`."
+        )
+    return whole(high - low + 1) or 0
 
 
 def loop(node: Any, frame: Frame, value: Callable[[Any, Frame], Task], depth: int = -1) -> Task:
@@ -48,21 +59,15 @@ def loop(node: Any, frame: Frame, value: Callable[[Any, Frame], Task], depth: in
             f"the {type(node).__name__} over {index} is not finite. Give it two finite limits."
         )
     low, high = primal((yield value(limits[0], frame))), primal((yield value(limits[1], frame)))
-    if not is_whole(high - low):
-        raise InputValueError(
-            f"the limits of {index} are not a whole number apart. Round them with `floor`."
-        )
-    count = whole(high - low + 1) or 0
+    count = count_between(low, high, index)
     # SymPy's convention, which only literal limits follow: a reversed range undoes the terms.
     is_reversed = count < 0 and all(limit.is_Number for limit in limits)
     if is_reversed:
         low, count = high + 1, -count
     if count <= 0:
         return frame.job.number(0 if is_sum else 1)
-    if frame.lanes and is_sum and count > 4 * frame.lanes:
-        raise Diverged  # this Sum can make better use of lanes than the outer one
     job = frame.job
-    job.terms += count * (frame.lanes or 1)
+    _account(count, frame, wants_lanes=is_sum)
     nudge = job.nudge.size if job.nudge and is_sum else 0.0
 
     def term(offset: Any, lanes: int = 0) -> Task:
@@ -77,10 +82,16 @@ def loop(node: Any, frame: Frame, value: Callable[[Any, Frame], Task], depth: in
         offsets = np.linspace(0, count - 1, job.sample).round().astype(int).tolist()
         weight = job.number(count) / job.sample
         terms = [multiply(x, weight) for x in (yield _one_by_one(term, offsets, job))]
-    elif is_sum and count >= _FEWEST_LANES and not frame.lanes and job.has_lanes:
-        terms = yield _in_blocks(term, count, job)
+    elif is_sum and _has_lanes_for(count, frame):
+        terms = []
+
+        def take(group: Any, x: Number) -> None:
+            is_one = type(group) is int
+            terms.extend([x] if is_one else _add_lanes(x, np.zeros(len(group), np.int64), 1))
+
+        yield _in_blocks(term, range(count), job, take)
     else:
-        terms = yield _one_by_one(term, track(range(count), "terms", least=1000), job)
+        terms = yield _one_by_one(term, range(count), job)
     if is_sum:
         # What is left of the nudge is in proportion to how much of the terms has cancelled.
         result = _raised(total(terms), -nudge)
@@ -89,52 +100,87 @@ def loop(node: Any, frame: Frame, value: Callable[[Any, Frame], Task], depth: in
     return divide(1, product) if is_reversed else product
 
 
+def each_term(term: Callable[..., Task], offsets: Sequence[int], frame: Frame) -> Task:
+    """Return the list of numbers that `term(offset, lanes=0)` gives, for each of `offsets`.
+
+    Many offsets come at once, as Lanes of doubles, with their count in `lanes`.
+    """
+    _account(len(offsets), frame, wants_lanes=True)
+    if not _has_lanes_for(len(offsets), frame):
+        return (yield _one_by_one(term, offsets, frame.job))
+    found: dict[int, Sequence[Number]] = {}
+
+    def take(group: Any, numbers: list[Number]) -> None:
+        if type(group) is int:
+            found[group] = numbers
+        else:  # Each lane is a sum by itself.
+            columns = [_add_lanes(x, np.arange(len(group)), len(group)) for x in numbers]
+            found.update(zip(group.tolist(), zip(*columns, strict=True), strict=False))
+
+    yield _in_blocks(term, offsets, frame.job, take)
+    return [found.get(offset, ()) for offset in offsets]
+
+
+def _account(count: int, frame: Frame, wants_lanes: bool) -> None:
+    if frame.lanes and wants_lanes and count > 4 * frame.lanes:
+        raise Diverged  # this loop can make better use of lanes than the outer one
+    frame.job.terms += count * (frame.lanes or 1)
+
+
+def _has_lanes_for(count: int, frame: Frame) -> bool:
+    return count >= _FEWEST_LANES and not frame.lanes and frame.job.has_lanes
+
+
 def _raised(x: Number, share: float) -> Number:
     """Add to each part of `x` a share of its size."""
     return map_parts(lambda part: part + abs(part) * share, x) if share else x
 
 
-def _one_by_one(term: Callable[..., Task], offsets: Iterable[int], job: Job) -> Task:
+def _one_by_one(term: Callable[..., Task], offsets: Sequence[int], job: Job) -> Task:
+    job.single_terms_left -= len(offsets)
+    if job.single_terms_left < 0:
+        raise TooManyTerms
     terms = []
-    for offset in offsets:
-        job.single_terms_left -= 1
-        if job.single_terms_left < 0:
-            raise TooManyTerms
+    for offset in track(offsets, "terms", least=1000):
         terms.append((yield term(offset)))
     return terms
 
 
-def _in_blocks(term: Callable[..., Task], count: int, job: Job) -> Task:
-    sums, width = yield _block(term, np.arange(min(count, _FIRST_BLOCK)), job)
+def _in_blocks(term: Callable[..., Task], offsets: Sequence[int], job: Job, take: Take) -> Task:
+    width = yield _block(term, np.array(offsets[:_FIRST_BLOCK]), job, take)
     size = int(np.clip(_NUMBERS_PER_NODE // width, _FEWEST_LANES, _MOST_LANES))
-    for start in track(range(_FIRST_BLOCK, count, size), "blocks of terms", least=8):
-        more, _ = yield _block(term, np.arange(start, min(count, start + size)), job)
-        sums += more
-    return sums
+    for start in track(range(_FIRST_BLOCK, len(offsets), size), "blocks of terms", least=8):
+        block = offsets[start : start + size]
+        lanes = np.arange(block.start, block.stop) if type(block) is range else np.array(block)
+        yield _block(term, lanes, job, take)
 
 
-def _block(term: Callable[..., Task], offsets: np.ndarray, job: Job) -> Task:
-    """Return partial sums of the terms at `offsets`, and how many numbers one term holds."""
-    sums, width, groups = [], 1, [offsets]
+def _block(term: Callable[..., Task], offsets: np.ndarray, job: Job, take: Take) -> Task:
+    """Hand the terms at `offsets` to `take`, and return how many numbers one term holds."""
+    width, groups = 1, [offsets]
     while groups:
         group = groups.pop()
         if len(group) < _FEWEST_LANES:
-            sums += yield _one_by_one(term, group.tolist(), job)
+            singles = group.tolist()
+            for pair in zip(singles, (yield _one_by_one(term, singles, job)), strict=True):
+                take(*pair)
             continue
         try:
             terms = yield term(group.astype(float).view(Lanes), len(group))
-            sums += _add_lanes(terms, np.zeros(len(group), np.int64), 1)
+            take(group, terms)
             width = max(width, _width(terms))
         except Diverged as diverged:
             mask = diverged.mask
             groups += list(group[:, None]) if mask is None else [group[~mask], group[mask]]
-    return sums, width
+    return width
 
 
 def _width(x: Any) -> int:
     if isinstance(x, Dual):
         return _width(x.value) + _width(x.tangent)
-    return sum(map(_width, x.values())) if isinstance(x, Sparse) else 1
+    if isinstance(x, Sparse | list):
+        return sum(map(_width, x.values() if isinstance(x, Sparse) else x))
+    return 1
 
 
 def _add_lanes(x: Any, bins: np.ndarray, count: int) -> list[Any]:

@@ -32,9 +32,22 @@ from .tags import Scope
 _FORMULAS = FUNCTIONS | MATRIX_FUNCTIONS | {"Tuple": lambda *items: items}
 _EXACT = 2**53
 
+Handler = Callable[[Any, Frame], Task]
+
 
 class BeyondDoubles(Exception):
     """A constant is too large or too small for a double, so only mpmath can go on."""
+
+
+def evaluates(kind: type) -> Callable[[Handler], Handler]:
+    """Register the task that gives the value of a class of nodes, as `constructs` describes."""
+
+    def register(handler: Handler) -> Handler:
+        _HANDLERS.insert(0, (kind, handler))
+        _handler.cache_clear()
+        return handler
+
+    return register
 
 
 def value(node: Any, frame: Frame) -> Task:
@@ -46,7 +59,7 @@ def value(node: Any, frame: Frame) -> Task:
     return frame.known[id(node)][1]
 
 
-def values(nodes: Iterable[Any], frame: Frame, read: Callable[[Any, Frame], Task] = value) -> Task:
+def values(nodes: Iterable[Any], frame: Frame, read: Handler = value) -> Task:
     results = []
     for node in track(nodes, "evaluating on dual numbers", least=500):
         results.append((yield read(node, frame)))
@@ -211,7 +224,7 @@ def _element(node: Any, frame: Frame) -> Task:
         return outermost.bindings[node]  # a variable such as a[i], where i has no value
     array, *indices = yield from values(node.args, frame)
     if isinstance(array, Data):
-        return array.fetch(array.index(indices))
+        return array.read(indices)
     return MATRIX_FUNCTIONS["MatrixElement"](array, *indices)
 
 
@@ -282,7 +295,7 @@ def _call(node: Call, frame: Frame) -> Task:
     return (yield frame.job.call(node.definition, operands, frame))
 
 
-_HANDLERS: list[tuple[Any, Callable[[Any, Frame], Task]]] = [
+_HANDLERS: list[tuple[Any, Handler]] = [
     ((*NAMES, AppliedUndef), _variable),
     ((sympy.Number, sympy.NumberSymbol, BooleanAtom, type(sympy.I), type(sympy.zoo)), _constant),
     ((sympy.Indexed, MatrixElement), _element),
@@ -301,7 +314,7 @@ _HANDLERS: list[tuple[Any, Callable[[Any, Frame], Task]]] = [
 
 
 @functools.lru_cache(maxsize=1024)
-def _handler(cls: type) -> Callable[[Any, Frame], Task] | None:
+def _handler(cls: type) -> Handler | None:
     # A user's class may share its name with one of SymPy's.
     is_sympys = (cls.__module__ or "").startswith(("sympy.", "symad.")) and not issubclass(
         cls, AppliedUndef
