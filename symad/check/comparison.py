@@ -1,6 +1,7 @@
 """Which runs of the dual numbers are made, until every entry has a verdict."""
 
 import contextlib
+import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from ..definition import Definition
+from ..dual.definitions import Wanted
 from ..dual.frames import Nudge
 from ..dual.loops import TooManyTerms
 from ..dual.walk import BeyondDoubles
 from ..errors import CheckError, InputValueError, OutOfRangeError, UnsupportedError
-from .entries import Entries, Tolerance
+from .entries import Entries, Tolerance, sample_of
 from .report import Report
 from .witness import DOUBLES, Method, Run, Witness
 
@@ -24,6 +26,8 @@ _SAMPLES = [Method(DOUBLES.bits, sample=16), Method(2400, sample=16)]
 _FEW_TERMS = 64
 # With more than this, it would take longer than seconds.
 _MANY_TERMS = 5000
+# How many entries of each result are tried, where all of them would take too long.
+_SAMPLE_SIZES = 8, 1
 
 # Rounding in a kernel is excused only as far as these moves of the inputs change the true answer.
 # They are 1,024 ULP, since a sound formula may lose that much more than its inputs force it to.
@@ -58,12 +62,12 @@ def compare(
     count = sum(math.prod(result.shape) for result in results)
     with np.errstate(all="ignore"):
         try:
-            method, first = _first(witness)
+            method, first, sample, caveat = _first_affordable(witness, results)
         except (UnsupportedError, TooManyTerms) as error:
             return Report(count, note=str(error).partition(". ")[0])
         every = [
-            Entries(f"result {k}" if definition.is_tuple else "the result", *pair, tolerance)
-            for k, pair in enumerate(zip(first.results, results, strict=True))
+            Entries(f"result {k}" if definition.is_tuple else "the result", *own, tolerance)
+            for k, own in enumerate(zip(first.results, results, sample, strict=True))
         ]
         reason = ""
         try:
@@ -78,15 +82,34 @@ def compare(
             reason = str(error).partition(". ")[0]
         if any(np.isnan(x).any() for x in point):
             reason = "an input is NaN"
-        return _verdict(every, count, reason and f" ({reason})")
+        if not caveat:
+            return _verdict(every, count, reason and f" ({reason})")
+        report = _verdict(every, sum(map(len, sample)), "")
+        return dataclasses.replace(report, entries=count, note=caveat)
 
 
-def _first(witness: Witness) -> tuple[Method, Run]:
+def _first_affordable(witness: Witness, results: Sequence[Any]) -> tuple[Method, Run, list, str]:
+    """Return the first run, the sample of each result that it covers, and why it covers no more.
+
+    A recurrence costs in proportion to the derivatives that it carries, so a few may be in reach.
+    """
     try:
-        return DOUBLES, witness.run(DOUBLES)
+        return *_first(witness, None), [None] * len(results), ""
+    except TooManyTerms as error:
+        for size in _SAMPLE_SIZES:
+            sample = [sample_of(result, size) for result in results]
+            if any(len(own) < math.prod(r.shape) for own, r in zip(sample, results, strict=True)):
+                with contextlib.suppress(TooManyTerms):
+                    return *_first(witness, sample), sample, f"{error}, but for a sample of entries"
+        raise
+
+
+def _first(witness: Witness, wanted: Wanted) -> tuple[Method, Run]:
+    try:
+        return DOUBLES, witness.run(DOUBLES, wanted)
     except BeyondDoubles:
         try:
-            return _WIDE, witness.run(_WIDE)
+            return _WIDE, witness.run(_WIDE, wanted)
         except TooManyTerms as error:
             raise TooManyTerms(f"a constant is beyond doubles, and {error}") from None
 

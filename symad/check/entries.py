@@ -34,7 +34,15 @@ class Entries:
     is what tells a root, where no kernel has any digits, from a formula that loses them.
     """
 
-    def __init__(self, label: str, result: DualResult, kernel: Any, tolerance: Tolerance) -> None:
+    def __init__(
+        self,
+        label: str,
+        result: DualResult,
+        kernel: Any,
+        sample: set[int] | None,
+        tolerance: Tolerance,
+    ) -> None:
+        """With a `sample` of positions, the other entries are left out."""
         if kernel.shape != result.shape:
             raise CheckError(
                 f"{label} has shape {kernel.shape} from the kernel and {result.shape} from dual "
@@ -43,6 +51,10 @@ class Entries:
         self.label, self.result, self.tolerance = label, result, tolerance
         stored, values = _non_zeros(kernel)
         self.positions = np.union1d(stored, np.fromiter(result.entries, np.int64))
+        if sample is not None:
+            self.positions = np.array(sorted(sample), np.int64)
+            is_kept = np.isin(stored, self.positions)
+            stored, values = stored[is_kept], values[is_kept]
         count = len(self.positions)
         self.kernel = np.zeros(count, complex)
         np.add.at(self.kernel, np.searchsorted(self.positions, stored), values)
@@ -182,6 +194,14 @@ class Entries:
         is_rough = self.radius[k] > self.tolerance.rtol * abs(duals)
         shown = f"{duals} +- {self.radius[k]:.2g}" if is_rough else duals
         return f"at {place}{meaning}, the kernel gives {kernel} and dual numbers give {shown}"
+
+
+def sample_of(kernel: Any, size: int) -> set[int]:
+    """Return the positions of a few entries that are evenly spread, and non-zero if any are."""
+    stored, values = _non_zeros(kernel)
+    chosen = np.sort(stored[values != 0]) if values.any() else range(math.prod(kernel.shape))
+    places = np.linspace(0, len(chosen) - 1, min(size, len(chosen)))
+    return {int(chosen[round(place)]) for place in places}
 
 
 def _non_zeros(kernel: Any) -> tuple[np.ndarray, np.ndarray]:

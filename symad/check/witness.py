@@ -16,7 +16,7 @@ from ..dual.frames import Job, Nudge, run
 
 # mpmath takes the terms of a Sum one by one, a thousand times slower than lanes do.
 _MOST_PRECISE_TERMS = 20_000
-# A recurrence has no lanes. These many operations on balls take about half a minute.
+# A recurrence has no lanes. These many operations on balls take about a quarter of a minute.
 _MOST_OPERATIONS, _MOST_PRECISE_OPERATIONS = 6_000_000, 1_000_000
 
 

@@ -16,7 +16,7 @@ from ..calls import Call, CallEntry
 from ..constructs.enclosed import Enclosed
 from ..definition import is_complex
 from . import number, primals
-from .balls import Precision
+from .balls import Ball, Precision
 from .data import Data, Index
 from .primals import Context, Number
 from .tags import Scope
@@ -74,7 +74,7 @@ class Job:
     sample: int | None = None  # how many terms stand for a whole Sum; None for all of them
     terms: int = 0  # how many terms the Sums and Products have had so far
     single_terms_left: float = float("inf")  # how many more may be taken outside lanes
-    most_operations: float = float("inf")  # on balls, in one recurrence
+    most_operations: float = float("inf")  # on balls, beyond which recurrences give up
     trees: dict[object, Tree] = field(default_factory=dict)
 
     @property
@@ -144,7 +144,7 @@ class Frame:
     parent: Frame | None = None
     names: tuple[sympy.Basic, ...] = ()  # what stands for something else in the parent
     perturbed: tuple[sympy.Basic, Scope] | None = None
-    known: dict[int, tuple[object, Any]] = field(default_factory=dict)
+    known: dict[Any, tuple[object, Any]] = field(default_factory=dict)
 
     @classmethod
     def outermost(cls, job: Job, tree: Tree, values: Mapping[Any, Any], lanes: int = 0) -> Frame:
@@ -170,6 +170,29 @@ class Frame:
         while frame.parent and not any(self.tree.uses(node, name) for name in frame.names):
             frame = frame.parent
         return frame
+
+    def memory(self, node: Any) -> tuple[dict[Any, tuple[object, Any]], tuple]:
+        """Return where to keep a node that uses an inner index but not an outer one, and its key.
+
+        Its `home` is the inner frame, which is made anew for each value of the outer index.
+        """
+        frame, indices, has_skipped = self, [], False
+        while frame.parent:
+            used = [name for name in frame.names if self.tree.uses(node, name)]
+            own = [_as_index(frame.bindings.get(name)) for name in used]
+            if None in own:
+                break
+            indices += zip(used, own, strict=True)
+            frame, has_skipped = frame.parent, has_skipped or not used
+        return frame.known if has_skipped else {}, (id(node), *indices)
+
+
+def _as_index(x: Any) -> int | None:
+    """Return an exact whole number as an int, and None for anything else, such as lanes."""
+    if type(x) is Ball and type(x.radius) is int:
+        x = x.middle
+    is_real = type(x) is float or hasattr(x, "_mpf_")
+    return int(x) if is_real and x % 1 == 0 else None
 
 
 def as_declared(variable: Any, x: Any) -> Any:

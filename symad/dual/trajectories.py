@@ -70,7 +70,10 @@ def _rows(start: Row, step: Step, count: int, frame: Frame, stops: Step | None) 
             job.context.operations += _STEP_COST
             # Where all the steps are bound to come, there is no need to wait for the end.
             ahead = 0 if stops or k < _ROWS_BETWEEN_TESTS else (count - k - 1) / (k + 1)
-            if (job.context.operations - spent) * (1 + ahead) > job.most_operations:
+            if (
+                job.context.operations + (job.context.operations - spent) * ahead
+                > job.most_operations
+            ):
                 arithmetic = "mpmath" if job.context.context else "dual numbers"
                 raise TooManyTerms(f"a recurrence of {count:,} steps is too long for {arithmetic}")
     job.terms += (len(rows) - 1) * (frame.lanes or 1)

@@ -14,6 +14,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from ..calls import Call, CallEntry
 from ..codegen.progress import track
+from ..constructs.arrays import Array
 from ..errors import InputValueError, UnsupportedError
 from . import elementary, linear
 from .balls import Ball, Precision, is_short
@@ -43,11 +44,23 @@ def evaluates(kind: type) -> Callable[[Handler], Handler]:
     """Register the task that gives the value of a class of nodes, as `constructs` describes."""
 
     def register(handler: Handler) -> Handler:
-        _HANDLERS.insert(0, (kind, handler))
+        _HANDLERS.insert(0, (kind, _shared(handler) if issubclass(kind, Array) else handler))
         _handler.cache_clear()
         return handler
 
     return register
+
+
+def _shared(handler: Handler) -> Handler:
+    """Evaluate an array once for each value of the indices that it uses, whatever lies between."""
+
+    def task(node: Any, frame: Frame) -> Task:
+        known, key = frame.memory(node)
+        if key not in known:
+            known[key] = node, (yield from handler(node, frame))
+        return known[key][1]
+
+    return task
 
 
 def value(node: Any, frame: Frame) -> Task:

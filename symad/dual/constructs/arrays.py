@@ -5,14 +5,17 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ...constructs.arrays import Array, Comprehension, Constant, Element, Extreme, Length, Returned
 from ..balls import is_short
 from ..data import Data
 from ..frames import Frame, Task
 from ..kinks import extreme
+from ..lanes import Lanes, uniform
 from ..loops import count_between, each_term
 from ..number import primal
-from ..primals import Number
+from ..primals import Number, convert
 from ..walk import evaluates, scalar, value, values
 
 _EXTREMES = {1: extreme(operator.gt), -1: extreme(operator.lt)}
@@ -91,6 +94,11 @@ def _extreme(node: Extreme, frame: Frame) -> Task:
     if not elements:
         return frame.job.number(-node.sign * math.inf)
     numbers: list[Number] = list(elements.values())
+    if frame.lanes:
+        # With the likely winner first, lanes part by their winner, and not at every comparison.
+        sizes = (node.sign * np.real(convert(primal(x), None)) for x in numbers)
+        likely = np.argmax([np.broadcast_to(size, frame.lanes) for size in sizes], axis=0)
+        numbers.insert(0, numbers.pop(uniform(likely.view(Lanes))))
     return _EXTREMES[node.sign](*numbers)
 
 

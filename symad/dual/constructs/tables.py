@@ -130,11 +130,11 @@ def _spline(node: Spline, frame: Frame) -> Task:
     point, table, job = (yield values(node.outside, frame, scalar)), node.table, frame.job
     if table.kind != "lines":
         return _derivative(table, job, node.orders)(*point)
-    columns = [_column(_data(own, job)) for own in (*table.knots, table.coefficients)]
+    knot, height = (_column(_data(own, job)) for own in (*table.knots, table.coefficients))
 
     def line(x: Number, order: int) -> Number:
         if not order:
-            return _interpolated(x, *columns, len(table.coefficients))  # type: ignore[call-arg]
+            return _interpolated(x, knot, height, len(table.coefficients))
         return slope(line(seed(x, scope := Scope()), order - 1), scope)
 
     return line(point[0], min(node.orders[0], 2))
