@@ -11,7 +11,8 @@ from ..units import are_bare, without_units
 from . import matching
 from .libraries import Axis, has_labels, is_labelled, library_of
 from .matching import Piece
-from .meaning import DataAxis, meaning
+from .meaning import meaning
+from .subscripts import DataAxis
 
 
 class Alignment:
@@ -57,6 +58,11 @@ class Alignment:
             return result
         rank = result.ndim - len(shape)
         own = own if len(own) == rank else [Axis()] * rank  # lambdify may flatten a column
+        # An array may run along a data array and stop short of its end, as differences do.
+        own = [
+            axis if axis.labels is None or len(axis.labels) == n else Axis()
+            for axis, n in zip(own, result.shape, strict=False)
+        ]
         fits = result.shape[rank:] == shape and self.library.can_label(own, len(shape))
         return self.library.label(result, own) if fits else result
 
@@ -144,11 +150,13 @@ class Alignment:
             ) from error
 
     def _result_axes(self, axes: Sequence[Hashable]) -> list[Axis]:
-        """A derivative's axes have the labels of what it is taken by."""
-        known: dict[Hashable, Axis] = {
-            DataAxis(piece.argument.array, piece.depth + k): self._axis(piece, k)
-            for piece, k in self._own_axes(True)
-        }
+        """An axis has the labels of what a derivative is taken by, or what an array runs along."""
+        known: dict[Hashable, Axis] = {}
+        for piece, k in self._own_axes(True):
+            own = DataAxis(piece.argument.array, piece.depth + k)
+            for along in axes:
+                if type(along) is frozenset and own in along:
+                    known.setdefault(along, self._axis(piece, k))
         for piece in self._pieces:
             places = {variable: k for k, variable in enumerate(piece.variables)}
             for wrt in axes if piece.is_named else ():
