@@ -176,7 +176,8 @@ class Frame:
 
         Its `home` is the inner frame, which is made anew for each value of the outer index.
         """
-        frame, indices, has_skipped = self, [], False
+        indices: list[tuple] = []
+        frame, has_skipped = self, False
         while frame.parent:
             used = [name for name in frame.names if self.tree.uses(node, name)]
             own = [_as_index(frame.bindings.get(name)) for name in used]

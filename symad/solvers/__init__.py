@@ -9,9 +9,10 @@ order. Any other option goes to SciPy, which is imported on first use.
 array([3.])
 """
 
+from .constraints import NonlinearConstraint
 from .fitting import curve_fit, least_squares
 from .integration import LowLevelCallable, nquad, quad, solve_ivp
-from .optimization import NonlinearConstraint, minimize, root
+from .optimization import minimize, root
 
 __all__ = [
     "LowLevelCallable",

@@ -15,16 +15,14 @@ from .problem import Problem
 from .relations import EQUATIONS, as_residuals
 from .start import checked_first, require_finite, require_slope
 
+# SciPy's steps with a sparse Jacobian are rougher, so they pay only where its SVD takes long.
+_MOST_DENSE_ENTRIES, _MOST_SPARSE_SHARE = 2**20, 0.1
+
 
 def _rows(jacobian: np.ndarray) -> np.ndarray:
     """Turn the axes (entry, unknown, *batch) into (residual, unknown)."""
     entries, unknowns = jacobian.shape[:2]
     return jacobian.reshape(entries, unknowns, -1).transpose(0, 2, 1).reshape(-1, unknowns)
-
-
-def _shape(f: Function, values: np.ndarray) -> tuple:
-    """Return the shape of `f`'s result, from that of its vector form over the same batch."""
-    return f.results[0].shape + values.shape[1:]
 
 
 def _per_residual(problem: Problem, value: Any, shape: tuple, name: str) -> np.ndarray:
@@ -52,18 +50,30 @@ def _stacked(problem: Problem, array: np.ndarray, name: str, is_scale: bool = Fa
     return array.ravel()
 
 
+def _suits_sparse(problem: Problem, x0: np.ndarray, args: tuple, options: dict[str, Any]) -> bool:
+    needs_dense = options.get("method") == "lm" or options.get("tr_solver") == "exact"
+    if needs_dense or not (problem.has_array_result and problem.unknowns.has_arrays):
+        return False
+    residuals = problem.function(x0, *args)
+    entries = residuals.size * x0.size
+    if residuals.ndim > 1 or entries <= _MOST_DENSE_ENTRIES:
+        return False
+    return problem.jacobian(True)(x0, *args).nnz < entries * _MOST_SPARSE_SHARE
+
+
 def least_squares(
     f: Function,
     x0: Any,
     args: Any = (),
     *,
     weights: Any = None,
-    sparse: bool = False,
+    sparse: bool | None = None,
     **options: Any,
 ) -> Any:
     """Run `scipy.optimize.least_squares` on the residuals `weights * f(x, *args)`.
 
     Arrays in `args` may have batch axes. `sparse` makes the Jacobian sparse, where they do not.
+    By default it is sparse if it is large, mostly zero, and that of an array by a data array.
 
     >>> import sympy, symad
     >>> a, b, t, y = sympy.symbols("a b t y")
@@ -73,14 +83,17 @@ def least_squares(
     """
     refuse_jac(options)
     f = as_residuals(f, "least_squares", EQUATIONS)
-    data = [(per_residual("weights"), weights)]
+    data = [(per_residual(f, "weights", weights), weights)]
     args, x0, (weights,), options = read_inputs(
         f, args, x0, options, data=data, may_batch=not sparse
     )
-    problem = Problem.of(f, args, "vector")
-    function, jacobian, x0 = problem.function, problem.jacobian(sparse), problem.pack(x0, "x0")
+    problem = Problem(f, args, "vector")
+    function, x0 = problem.function, problem.unknowns.pack(x0, "x0")
+    if sparse is None:
+        sparse = _suits_sparse(problem, x0, args, options)
+    jacobian = problem.jacobian(sparse)
     if weights is not None:
-        weights = _per_residual(problem, weights, _shape(f, function(x0, *args)), "weights")
+        weights = _per_residual(problem, weights, problem.shape_at(x0, *args), "weights")
 
     def residuals(x: np.ndarray) -> np.ndarray:
         values = function(x, *args).ravel()
@@ -92,11 +105,11 @@ def least_squares(
 
     def check(x: np.ndarray) -> None:
         require_finite(values := residuals(x), "the residual")
-        require_finite(rows := slopes(x), "the Jacobian", problem.unknown_at)
+        require_finite(rows := slopes(x), "the Jacobian", problem.unknowns.name_at)
         require_slope(values, rows)
 
     fun = checked_first(residuals, check)
-    return problem.finish(scipy().optimize.least_squares(fun, x0, slopes, **options))
+    return problem.unknowns.finish(scipy().optimize.least_squares(fun, x0, slopes, **options))
 
 
 def curve_fit(
@@ -122,21 +135,29 @@ def curve_fit(
     refuse_jac(options)
     f = as_residuals(f, "curve_fit")
     fixed = args_pairs(f, args, 1)
-    data = [(per_residual("ydata"), ydata), (f.definition.arguments[0], xdata)]
+    data = [(per_residual(f, "ydata", ydata), ydata), (f.definition.arguments[0], xdata)]
     if is_labelled(sigma) and sigma.ndim == 2 and np.ndim(ydata) == 1:
         sigma, scales = covariance(f, sigma, [*data, *fixed]), None
     else:
         scales = sigma
     args, p0, (ydata, xdata, scales), options = read_inputs(
-        f, args, p0, options, data=[*data, (per_residual("sigma"), scales)], first=1, may_batch=True
+        f,
+        args,
+        p0,
+        options,
+        data=[*data, (per_residual(f, "sigma", scales), scales)],
+        first=1,
+        may_batch=True,
     )
     if sigma is not None:
         sigma = numeric(sigma if scales is None else scales, "sigma")
-    problem = Problem.of(f, args, "vector", first=1)
+    problem = Problem(f, args, "vector", first=1)
     function, jacobian = problem.function, problem.jacobian(False)
     xdata, ydata = converted(f.definition.arguments[0], xdata), numeric(ydata, "ydata")
-    start = problem.pack(np.ones(len(problem.variables)) if p0 is None else p0, "p0")
-    shape = _shape(f, function(xdata, start, *args))
+    if p0 is None and problem.unknowns.has_arrays:
+        raise InputValueError("A data array is among the parameters. Give `p0`, for its shape.")
+    start = problem.unknowns.pack(np.ones(len(problem.unknowns.names)) if p0 is None else p0, "p0")
+    shape = problem.shape_at(xdata, start, *args)
     if ydata.shape != shape:
         raise InputValueError(
             f"ydata has shape {ydata.shape}, and the model gives {shape} at xdata. "
@@ -148,7 +169,9 @@ def curve_fit(
         sigma = _per_residual(problem, sigma, shape, "sigma")
     # SciPy's xdata is only the number of each residual. It is NaN where ours is not finite,
     # so that `check_finite` and `nan_policy` still work.
-    is_finite = np.isfinite(xdata).all(axis=tuple(range(len(f.definition.arguments[0].shape))))
+    is_finite, first = np.isfinite(xdata), f.definition.arguments[0]
+    if first.array is None or xdata.shape != shape:
+        is_finite = is_finite.all(axis=tuple(range(len(first.shape))))
     marks = _per_residual(problem, np.where(is_finite, 0, np.nan), shape, "xdata")
     if options.get("nan_policy") != "omit":
         require_finite(observed, "ydata")
@@ -169,7 +192,7 @@ def curve_fit(
         residuals = model(numbers, *parameters) - chosen(observed, numbers)
         require_finite(residuals, "the residual", rows=rows)
         jacobian = slopes(numbers, *parameters)
-        require_finite(jacobian, "the Jacobian", problem.unknown_at, rows=rows)
+        require_finite(jacobian, "the Jacobian", problem.unknowns.name_at, rows=rows)
         require_slope(residuals, jacobian)
         if sigma is not None and not is_covariance:
             with np.errstate(divide="ignore"):
@@ -183,4 +206,4 @@ def curve_fit(
     fit = scipy().optimize.curve_fit(
         fun, numbers, observed, p0, sigma, absolute_sigma, jac=slopes, **options
     )
-    return problem.unpack(fit[0]), *fit[1:]
+    return problem.unknowns.unpack(fit[0]), *fit[1:]

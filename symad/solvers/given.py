@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+import sympy
+
 from ..calling.labels import Alignment, has_labels, is_labelled
 from ..calling.labels.libraries import library_of
 from ..calling.labels.matching import positions_of
+from ..calling.labels.meaning import meaning
 from ..calling.units import without_units
 from ..definition import Argument
 from ..function import Function
@@ -19,9 +22,21 @@ def aligned(f: Function, pairs: Pairs) -> list[Any]:
     return Alignment(f.definition, pairs, False).values if has_labels(values) else values
 
 
-def per_residual(name: str) -> Argument:
-    """Return a stand-in for the argument of values such as `ydata`, whose axes are all batches."""
-    return Argument(name, ())
+def per_residual(f: Function, name: str, value: Any) -> Argument:
+    """Return a stand-in for the argument of a value such as `ydata`.
+
+    Its axes are batches, unless they are those of an array result, and so go with data arrays.
+    """
+    (result,) = f.results
+    if result.entries is not None or getattr(value, "ndim", 0) != len(result.shape):
+        return Argument(name, ())
+    declared = {a.array: a.shape for a in f.definition.arguments}
+    axes: Sequence[Any] = meaning(f.definition).results[0]
+    shape = tuple(
+        next((declared[array][k] for array, k in along), n) if type(along) is frozenset else n
+        for along, n in zip(axes, result.shape, strict=True)
+    )
+    return Argument(name, shape, array=sympy.IndexedBase(sympy.Dummy(name)))
 
 
 def start_pairs(unknowns: Sequence[Argument], start: Any, name: str) -> Pairs:

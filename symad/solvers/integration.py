@@ -53,13 +53,13 @@ def solve_ivp(
     f, given = as_residuals(f, "solve_ivp"), tuple(args) if isinstance(args, list) else args
     args, y0, _, options = read_inputs(f, given, y0, {**options, "t_span": t_span}, first=1)
     t_span = options.pop("t_span")
-    problem = Problem.of(f, args, "vector", first=1, is_real=False)
-    y0 = problem.pack(y0, "y0")
-    _require_rates(problem.function, y0)
+    problem = Problem(f, args, "vector", first=1, is_real=False)
+    y0 = problem.unknowns.pack(y0, "y0")
+    _require_time(f)
     if (t_span := numeric(t_span, "t_span")).shape != (2,):
         raise InputValueError("t_span is the first and the last time. Give others as `t_eval`.")
     t0 = float(t_span[0])
-    require_finite(problem.function(t0, y0, *args), "the rate")
+    _require_rates(problem.function(t0, y0, *args), y0)
     solver = getattr(integrate, method, None) if isinstance(method, str) else method
     lineage = getattr(solver, "__mro__", ())
     if integrate.Radau in lineage or integrate.BDF in lineage:
@@ -69,7 +69,7 @@ def solve_ivp(
     if "jac" in options:
         # LSODA starts without its Jacobian, and has moved on by the time that it needs one.
         slopes, is_later = options["jac"](t0, y0, *args), integrate.LSODA in lineage
-        require_finite(slopes, "the Jacobian", problem.unknown_at, may_be_infinite=is_later)
+        require_finite(slopes, "the Jacobian", problem.unknowns.name_at, may_be_infinite=is_later)
     if events := options.get("events"):
         options["events"] = [
             _event(e, args, problem, (t0, y0)) for e in ([events] if callable(events) else events)
@@ -78,21 +78,24 @@ def solve_ivp(
     return integrate.solve_ivp(problem.function, t_span, y0, method, args=args or None, **options)
 
 
-def _require_rates(f: Function, y0: np.ndarray) -> None:
-    time, (result,) = f.definition.arguments[0], f.results
-    if time.shape:
+def _require_time(f: Function) -> None:
+    if f.definition.arguments[0].shape:
         raise InputValueError(
             "The first argument must be the time, even if the rates do not use it: "
             "Function([t, states, ...], rates)."
         )
-    if result.shape != y0.shape:
+
+
+def _require_rates(rates: np.ndarray, y0: np.ndarray) -> None:
+    if rates.shape != y0.shape:
         raise InputValueError(
-            f"The Function gives {result.shape[0]} rates, for {len(y0)} states. Give one for each."
+            f"The Function gives {len(rates)} rates, for {len(y0)} states. Give one for each."
         )
-    if result.is_complex and not np.iscomplexobj(y0):
+    if np.iscomplexobj(rates) and not np.iscomplexobj(y0):
         raise InputValueError(
             "The rates are complex, and the states are real. Declare the states with complex=True."
         )
+    require_finite(rates, "the rate")
 
 
 def _event(event: Callable, args: tuple, rates: Problem, start: tuple) -> Callable:
@@ -101,8 +104,9 @@ def _event(event: Callable, args: tuple, rates: Problem, start: tuple) -> Callab
     residual = as_residuals(event, "An event", EQUATIONS)
     read_inputs(residual, args, first=1)
     require_real_scalar(residual, "An event")
-    problem = Problem.of(residual, args, "scalar", first=1, is_real=False)
-    require_same_order(rates.variables, problem.variables, "An event")
+    problem = Problem(residual, args, "scalar", first=1, is_real=False)
+    require_same_order(rates.unknowns.names, problem.unknowns.names, "An event")
+    problem.unknowns.follow(rates.unknowns)
     require_finite(problem.function(*start, *args), "an event", may_be_infinite=True)
     # The problem is shared with the event's copies, whose traits may differ.
     gathered = partial(problem.function)
@@ -156,7 +160,7 @@ def _integrand(f: Function, args: tuple, axes: int) -> tuple[Any, tuple]:
             "integration first, and give the others in `args`."
         )
     if f.caller.data_ports or f.results[0].is_complex:
-        gathered = Problem.of(f, args, "scalar", is_real=False).function
+        gathered = Problem(f, args, "scalar", is_real=False).function
         return lambda *point: gathered(point, *args), ()
     doubles = (number for array in args for number in array.ravel().view(float).tolist())
     return LowLevelCallable(f), tuple(doubles)

@@ -1,152 +1,143 @@
 """Put a Function in the form that SciPy calls: one vector of unknowns, real or packed as real.
 
-That is done by composition, in the graph, so it costs nothing for each call.
+Where all sizes are fixed, that is done in the graph, and SciPy calls native code directly. With
+arrays, whose lengths come with each call, Python hands out views of the vector.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
-import sympy
 
-from ..caching import cached_property
-from ..calling.values import numeric, refuse_complex
-from ..calls import Call
-from ..composition import value_of
-from ..definition import Argument, Model, Output, is_complex
-from ..errors import InputValueError, UnsupportedError
 from ..function import Function, join
-from ..trees import first_few
-from .inputs import converted, kept
+from .inputs import args_pairs, kept, scipy
+from .reshaping import gathered, with_real_unknowns
+from .unknowns import Unknowns
 
 # What SciPy wants back: the result as it is, or as a vector.
 Form = Literal["scalar", "vector"]
 
 
 class Problem:
-    """`function` is `f` with its arguments from `first` to `stop` gathered into one vector.
+    """One solve of `f`, whose unknowns are its arguments from `first` up to those in `args`.
 
-    Where `is_real`, a complex unknown takes two places in it, real part first, and a complex
-    result is all its real parts and then all its imaginary parts.
+    Each callable takes the arguments before `first`, SciPy's vector, any tangent or multipliers,
+    and then `args`. Where `is_real`, a complex result is all its real parts and then all its
+    imaginary parts. Batch axes come last.
     """
 
-    def __init__(self, f: Function, first: int, stop: int, form: Form, is_real: bool) -> None:
-        arguments, (result,) = f.definition.arguments, f.results
-        self.unknowns = arguments[first:stop]
-        self.variables = [v for argument in self.unknowns for v in argument.variables]
-        self.is_complex = np.array([is_complex(v) for v in self.variables], bool)
-        self.is_pair = self.is_complex & is_real
+    def __init__(
+        self, f: Function, args: tuple, form: Form, *, first: int = 0, is_real: bool = True
+    ) -> None:
+        (result,), stop = f.results, len(f.definition.arguments) - len(args)
+        own = f.definition.arguments[first:stop]
+        self.unknowns = unknowns = Unknowns(own, args_pairs(f, args, first), is_real)
         self.is_stacked = is_real and result.is_complex
-        self._first = first
-        is_vector = len(self.unknowns) == 1 and len(self.unknowns[0].shape) == 1
-        has_form = form == "scalar" or len(result.shape) == 1
-        array = next((a.array for a in self.unknowns if a.array is not None), None)
-        if array is not None and (not is_vector or is_complex(array)):
-            raise UnsupportedError(
-                f"The data array {array} is among the unknowns. Give its value in `args`, or make "
-                "it the only unknown, real and with one axis."
-            )
-        if is_vector and has_form and not (self.is_pair.any() or self.is_stacked):
-            self.function = f
-        else:
-            self.function = self._gathered(f, arguments[:first], arguments[stop:], form)
+        self.has_array_result = result.entries is None
+        self._first, self._form, self._own_shape = first, form, result.shape
+        is_vector = len(own) == 1 and len(own[0].shape) == 1 and not unknowns.has_pairs
+        has_form = (form == "scalar" or len(result.shape) == 1) and not self.is_stacked
+        self._is_native = is_vector and has_form
+        self._is_gathered = not (self._is_native or unknowns.has_arrays or self.has_array_result)
+        if self._is_gathered:
+            key = first, stop, form == "scalar", is_real
+            f, stop = kept(f, ("gathered", *key), partial(gathered, f, *key)), first + 1
+            self._is_native = True
+        elif unknowns.has_pairs:
+            f = kept(f, ("real", first, stop), partial(with_real_unknowns, f, first, stop))
+        self._f, self._stop = f, stop
+        self.function = self._flattened(f, self._as_values)
 
-    @classmethod
-    def of(
-        cls, f: Function, args: tuple, form: Form, *, first: int = 0, is_real: bool = True
-    ) -> "Problem":
-        key = first, len(f.definition.arguments) - len(args), form, is_real
-        return kept(f, key, lambda: cls(f, *key))
+    def shape_at(self, *values: Any) -> tuple:
+        """Return the shape of the user's result, batch axes included."""
+        if self._is_gathered:
+            return self._own_shape + self._f(*values).shape[1:]
+        return np.shape(self._flattened(self._f, lambda y: y)(*values))
 
-    def _gathered(
-        self, f: Function, before: Sequence[Argument], after: Sequence[Argument], form: Form
-    ) -> Function:
-        pairs = {
-            variable: (sympy.Dummy(f"re_{variable}"), sympy.Dummy(f"im_{variable}"))
-            for variable, is_pair in zip(self.variables, self.is_pair, strict=True)
-            if is_pair
-        }
-        packed = tuple(part for v in self.variables for part in pairs.get(v, [v]))
-        vector = Argument("x", (len(packed),), packed) if packed else self.unknowns[0]
-        values = {v: real + sympy.I * imaginary for v, (real, imaginary) in pairs.items()}
-        operands = tuple(
-            tuple(values.get(v, v) for v in a.variables) if a.array is None else a.array
-            for a in f.definition.arguments
+    @property
+    def value_and_gradient(self) -> Callable:
+        both = self._kept(("joined",), lambda _: join(self._f, self._gradient))
+        return self._flattened(both, lambda pair: (pair[0], pair[1].ravel()))
+
+    @property
+    def hessian_product(self) -> Callable:
+        product = self._kept(("product",), self._gradient.jvp)
+        return self._flattened(product, np.ravel, lambda v: v.reshape(self._wrt_shape))
+
+    def jacobian(self, sparse: bool) -> Callable:
+        jacobian = self._kept(("jacobian", sparse), lambda wrt: self._f.jacobian(wrt, sparse))
+        return self._flattened(jacobian, self._as_sparse_rows if sparse else self._as_rows)
+
+    def hessian(self, sparse: bool) -> Callable:
+        hessian = self._kept(("hessian", sparse), lambda wrt: self._f.hessian(wrt, sparse))
+        return self._flattened(hessian, self._as_square)
+
+    def weighted_hessian(self, sparse: bool) -> Callable:
+        """Return the Hessian of the results' weighted sum. `function` must be called first."""
+
+        def cotangent(weights: np.ndarray) -> np.ndarray:
+            if self.is_stacked:
+                real, imaginary = np.split(weights, 2)
+                weights = real + 1j * imaginary
+            return weights.reshape(self._last_shape)
+
+        second = self._kept(
+            ("weighted", sparse), lambda wrt: self._f.vjp(wrt).jacobian(wrt, sparse)
         )
-        entries = sympy.flatten([value_of(Call.of(f, operands))])
-        if self.is_stacked:
-            entries = [part(e, evaluate=False) for part in (sympy.re, sympy.im) for e in entries]
-        is_scalar = form == "scalar" and len(entries) == 1
-        output = Output(() if is_scalar else (len(entries),), tuple(entries))
-        model = Model((*before, vector, *after), (), (output,), False)
-        return Function.from_definition(model)
-
-    def unknown_at(self, place: int) -> str:
-        """Return the name of the unknown at a place in SciPy's vector."""
-        if not self.variables:
-            return f"{self.unknowns[0].name}[{place}]"
-        return str(self.variables[np.searchsorted(np.cumsum(1 + self.is_pair), place, "right")])
+        return self._flattened(second, self._as_square, cotangent)
 
     @property
-    def wrt(self) -> Any:
-        return self.function.args[self._first]
+    def _gradient(self) -> Function:
+        return self._kept(("gradient",), self._f.gradient)
 
-    @cached_property
-    def gradient(self) -> Function:
-        return self.function.gradient(self.wrt)
+    def _kept(self, key: tuple, derive: Callable[[Any], Function]) -> Function:
+        first, stop = self._first, self._stop
+        return kept(self._f, (*key, first, stop), lambda: derive(self._f.args[first:stop]))
 
-    @cached_property
-    def value_and_gradient(self) -> Function:
-        return join(self.function, self.gradient)
+    def _flattened(self, f: Function, finish: Callable, seed: Callable | None = None) -> Callable:
+        if self._is_native:
+            return f
+        first, split = self._first, self.unknowns.split
 
-    @cached_property
-    def hessian_product(self) -> Function:
-        return self.gradient.jvp(self.wrt)
+        def call(*values: Any) -> Any:
+            x, rest = split(np.asarray(values[first])), values[first + 1 :]
+            if seed:
+                rest = seed(np.asarray(rest[0])), *rest[1:]
+            return finish(f(*values[:first], *x, *rest))
 
-    def jacobian(self, sparse: bool) -> Function:
-        f = self.function
-        return kept(f, ("jacobian", self._first, sparse), lambda: f.jacobian(self.wrt, sparse))
-
-    def hessian(self, sparse: bool) -> Function:
-        f = self.function
-        return kept(f, ("hessian", sparse), lambda: f.hessian(self.wrt, sparse))
-
-    def weighted_hessian(self, sparse: bool) -> Function:
-        """Return the Hessian of the results' sum, weighted by an argument after the unknowns."""
-        f = self.function
-        return kept(f, ("weighted", sparse), lambda: f.vjp(self.wrt).jacobian(self.wrt, sparse))
-
-    def pack(self, start: Any, name: str) -> np.ndarray:
-        """Return SciPy's vector, from a flat sequence or from one value for each argument."""
-        pieces = start if isinstance(start, list | tuple) else [start]
-        values = np.concatenate([[], *(numeric(piece, name).ravel() for piece in pieces)])
-        if self.unknowns[0].array is not None:
-            return converted(self.unknowns[0], values)
-        if len(values) != len(self.variables):
-            listed = first_few(self.variables)
-            raise InputValueError(
-                f"{name} has {len(values)} values, for {len(self.variables)} unknowns ({listed}). "
-                "Every argument that `args` does not give a value is an unknown."
-            )
-        if (dropped := (values.imag != 0) & ~self.is_complex).any():
-            raise refuse_complex(str(self.variables[dropped.argmax()]), "Symbol")
-        if not self.is_complex.any():
-            return values.real
-        values = values.astype(complex)
-        return values.view(float)[self._places] if self.is_pair.any() else values
-
-    def unpack(self, packed: np.ndarray) -> np.ndarray:
-        if not self.is_pair.any():
-            return packed
-        values = np.zeros(len(self.variables), complex)
-        values.view(float)[self._places] = packed
-        return values
+        return call
 
     @property
-    def _places(self) -> np.ndarray:
-        """Which doubles of a complex vector of the unknowns are in the packed one."""
-        return np.column_stack([np.ones_like(self.is_pair), self.is_pair]).ravel()
+    def _wrt_shape(self) -> tuple[int, ...]:
+        """The axes that a derivative by the unknowns adds."""
+        unknowns = self.unknowns
+        if unknowns.has_arrays and len(unknowns.arguments) == 1:
+            return unknowns.shapes[0] + (2,) * unknowns.has_pairs
+        return (unknowns.size,)
 
-    def finish(self, solution: Any) -> Any:
-        solution.x = self.unpack(solution.x)
-        return solution
+    def _as_values(self, result: Any) -> Any:
+        if self._form == "scalar":
+            return result
+        result, rank = np.asarray(result), len(self._own_shape)
+        self._last_shape = result.shape[:rank]
+        return self._stacked(result.reshape(math.prod(self._last_shape), *result.shape[rank:]))
+
+    def _as_rows(self, jacobian: np.ndarray) -> np.ndarray:
+        rank = len(self._own_shape)
+        rows, batch = (
+            math.prod(jacobian.shape[:rank]),
+            jacobian.shape[rank + len(self._wrt_shape) :],
+        )
+        return self._stacked(jacobian.reshape(rows, self.unknowns.size, *batch))
+
+    def _stacked(self, rows: np.ndarray) -> np.ndarray:
+        return np.concatenate([rows.real, rows.imag]) if self.is_stacked else rows
+
+    def _as_sparse_rows(self, rows: Any) -> Any:
+        rows = rows.reshape(-1, self.unknowns.size)
+        return scipy().sparse.vstack([rows.real, rows.imag]) if self.is_stacked else rows
+
+    def _as_square(self, hessian: Any) -> Any:
+        return hessian.reshape(self.unknowns.size, self.unknowns.size)

@@ -1,7 +1,8 @@
 """Results that are equations or inequalities. A kernel gives 1 or 0, which no solver can follow."""
 
 import dataclasses
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
 
 from ..calls import CallEntry
+from ..constructs.arrays import Comprehension, Returned
 from ..definition import Definition, Joined, Model, Output
 from ..errors import InputValueError
 from ..function import Function
@@ -35,14 +37,19 @@ def conditions(f: Function) -> list[Condition]:
         if not isinstance(model, Model):
             return []
         steps_of = cache(lambda model: dict(model.steps))
-        entries = (_through_steps(tree, steps_of(model)) for tree in model.outputs[0].trees)
+        entries = (_through_steps(tree, steps_of(model)) for tree in _entries(model.outputs[0]))
         found = (
-            Condition(row, _through_calls(e, steps_of), not isinstance(e, CallEntry))
+            Condition(row, _through_calls(e, steps_of), not isinstance(e, CallEntry | Returned))
             for row, e in enumerate(entries)
         )
         return [c for c in found if isinstance(c.tree, Boolean) and not c.tree.is_Symbol]
 
     return kept(f, ("conditions",), find)
+
+
+def _entries(output: Output) -> Sequence[sympy.Basic]:
+    """Return a result's entries. Those of an array are the ones that it has at each index."""
+    return output.entries.inside if isinstance(output.entries, Comprehension) else output.trees
 
 
 def _through_steps(tree: sympy.Basic, steps: dict) -> sympy.Basic:
@@ -52,16 +59,20 @@ def _through_steps(tree: sympy.Basic, steps: dict) -> sympy.Basic:
 
 
 def _through_calls(tree: sympy.Basic, steps_of: Callable[[Model], dict]) -> sympy.Basic:
-    while isinstance(tree, CallEntry):
-        model: Definition = tree.call.definition
+    while isinstance(tree, CallEntry | Returned):
+        entry = tree.entry if isinstance(tree, Returned) else tree
+        model: Definition = entry.call.definition
         if isinstance(model, Joined) and not any(part.is_tuple for part in model.parts):
-            model = model.parts[tree.result]
+            model = model.parts[entry.result]
         if not isinstance(model, Model):
             break
-        entries = model.outputs[tree.result if model.is_tuple else 0].entries
-        if not isinstance(entries, tuple):
+        entries = _entries(model.outputs[entry.result if model.is_tuple else 0])
+        if isinstance(tree, Returned):  # Any of its entries will do to refuse it.
+            tree = next((e for e in entries if isinstance(e, Relational | Returned)), sympy.nan)
+        elif entry.entry < len(entries):
+            tree = _through_steps(entries[entry.entry], steps_of(model))
+        else:
             break
-        tree = _through_steps(entries[tree.entry], steps_of(model))
     return tree
 
 
@@ -95,26 +106,34 @@ def _advice(tree: sympy.Basic, accepted: tuple[type, ...]) -> str:
 
 def _differences(model: Definition, found: list[Condition]) -> Function:
     assert isinstance(model, Model)
-    entries = list(model.outputs[0].trees)
+    shape, whole = model.outputs[0].shape, model.outputs[0].entries
+    entries = list(_entries(model.outputs[0]))
     for row, tree, _ in found:
         assert isinstance(tree, Relational)
         first, second = tree.args if isinstance(tree, sympy.Eq) else (tree.gts, tree.lts)
         # Unevaluated, so that each side keeps the user's roundings.
         entries[row] = sympy.Add(first, sympy.Mul(-1, second, evaluate=False), evaluate=False)
-    model = dataclasses.replace(model, outputs=(Output(model.outputs[0].shape, tuple(entries)),))
-    return Function.from_definition(model)
+    output = Output(shape, tuple(entries))
+    if isinstance(whole, Comprehension):
+        output = Output(shape, whole.of(whole.bound, entries, whole.outside, whole.details))
+    return Function.from_definition(dataclasses.replace(model, outputs=(output,)))
 
 
-def limits(g: Function, rows: int, lb: object, ub: object) -> tuple:
-    """Return the bounds on `as_residuals(g)`, whose vector form has this many rows."""
-    found = conditions(g)
+def limits(g: Function, is_stacked: bool, lb: object, ub: object) -> tuple:
+    """Return the bounds on `as_residuals(g)`. Those on an array are for its entry at one index."""
+    found, shape = conditions(g), g.results[0].shape
     inequalities = [c.row for c in found if not isinstance(c.tree, sympy.Eq)]
-    if lb is None and ub is None and len(found) == np.prod(g.results[0].shape):
-        if len(found) != rows and inequalities:
+    if found and isinstance(g.definition, Model):
+        shape = getattr(g.definition.outputs[0].entries, "entry_shape", shape)
+    rows = math.prod(shape)
+    if lb is None and ub is None and len(found) == rows:
+        if is_stacked and inequalities:
             raise InputValueError("Put inequalities and complex equations in separate constraints.")
+        if len(inequalities) in (0, rows):
+            return 0.0, np.inf if inequalities else 0.0
         upper = np.zeros(rows)
         upper[inequalities] = np.inf
-        return np.zeros(rows), upper
+        return 0.0, upper if g.results[0].entries is not None else upper.reshape(shape)
     if lb is None or ub is None:
         raise InputValueError(
             "A constraint needs both `lb` and `ub`, unless every row is an Eq or an inequality."
