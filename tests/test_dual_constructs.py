@@ -12,6 +12,7 @@ from sympy.tensor.array import ArrayComprehension
 import symad
 from symad.constructs.tables import Rank, Spline
 from symad.dual import derivative, evaluate, gradient, hessian, jacobian
+from symad.dual.data import Data
 
 x, y, v, w = sp.symbols("x y v w")
 i, j, n = sp.symbols("i j n", integer=True)
@@ -191,3 +192,24 @@ def test_a_spline_of_two_variables():
     for point in ([0.3, 1.7], [2.5, -1]):
         expected = [[spline(point, nu=(2 - k, k)) for k in (row, row + 1)] for row in (0, 1)]
         assert hessian(lambda p: evaluate(node, {(x, y): p}), point) == close(expected)
+
+
+def test_an_array_is_shared_by_the_rows_that_do_not_change_it(monkeypatch):
+    made = []
+    monkeypatch.setattr(
+        Data, "of_numbers", lambda *a, make=Data.of_numbers: made.append(a) or make(*a)
+    )
+    k = sp.Symbol("k", integer=True)
+    powers = symad.array(k**j, (k, 0, 9))
+    assert evaluate(sp.Sum(powers[i], (j, 1, 2), (i, 0, 9)), {}) == 45 + 285
+    assert len(made) == 2
+
+
+def test_the_nearest_centre_in_lanes():
+    points, centres = column(400), column(6, seed=1)
+    C = sp.IndexedBase("C")
+    cost = sp.Sum(symad.array((D[i] - C[j]) ** 2, (j, 0, 5)).min(), (i, 0, n - 1))
+    gaps = centres - points[:, None]
+    is_nearest = abs(gaps) == abs(gaps).min(axis=1, keepdims=True)
+    found = gradient(lambda c: evaluate(cost, {D: points, C: c}), centres)
+    assert found == close((2 * gaps * is_nearest).sum(axis=0))

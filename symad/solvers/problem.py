@@ -136,7 +136,6 @@ class Problem:
         return np.concatenate([rows.real, rows.imag]) if self.is_stacked else rows
 
     def _as_sparse_rows(self, rows: Any) -> Any:
-        rows = rows.reshape(-1, self.unknowns.size)
         return scipy().sparse.vstack([rows.real, rows.imag]) if self.is_stacked else rows
 
     def _as_square(self, hessian: Any) -> Any:

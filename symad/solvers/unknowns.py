@@ -65,10 +65,12 @@ class Unknowns:
 
     def pack(self, start: Any, name: str) -> np.ndarray:
         """Return SciPy's vector, from a flat sequence or from one value for each argument."""
-        is_list = isinstance(start, list | tuple)
-        pieces = [numeric(piece, name) for piece in (start if is_list else [start])]
+        listed = start if isinstance(start, list | tuple) else [start]
+        pieces = [numeric(piece, name) for piece in listed]
         values = np.concatenate([[], *(piece.ravel() for piece in pieces)])
         if self.has_arrays:
+            if len(self.arguments) == 1 and listed is start and len(pieces) > 1:
+                pieces = [numeric(start, name)]  # a nested list is the array itself
             self.set_shapes(self._shapes_of(pieces, name))
         if len(values) != len(self._is_complex):
             raise InputValueError(
@@ -143,11 +145,6 @@ class Unknowns:
             a.array is None or piece.ndim == len(a.shape) for a, piece in pairs
         ):
             return [tuple(map(int, a.shape)) if a.array is None else x.shape for a, x in pairs]
-        rows = {piece.shape for piece in pieces}
-        if len(self.arguments) == len(rows) == 1:  # a nested list is the array itself
-            shape = len(pieces), *rows.pop()
-            if len(shape) == len(self.arguments[0].shape):
-                return [shape]
         return self._shapes_for(sum(piece.size for piece in pieces), name, is_packed=False)
 
     def _shapes_for(self, size: int, name: str, is_packed: bool) -> Shapes:

@@ -144,17 +144,11 @@ def _data(numbers: np.ndarray, job: Job) -> Data:
     return Data.of_array("a table", numbers, job.context)
 
 
-def _degrees(table: Table) -> list[int]:
-    if table.kind == "powers":
-        return [len(table.coefficients) - 1]
-    return [len(t) - n - 1 for t, n in zip(table.knots, table.coefficients.shape, strict=True)]
-
-
 def _derivative(table: Table, job: Job, orders: tuple[int, ...]) -> Formula:
     """Return one partial derivative of a spline, whose own partials are the next ones."""
 
     def partial(axis: int, y: Number, *point: Number) -> Number:
-        if orders[axis] >= _degrees(table)[axis]:
+        if orders[axis] >= table.degrees[axis]:
             return None
         raised = tuple(order + (k == axis) for k, order in enumerate(orders))
         return _derivative(table, job, raised)(*point)
@@ -164,7 +158,7 @@ def _derivative(table: Table, job: Job, orders: tuple[int, ...]) -> Formula:
 
 
 def _spline_at(table: Table, job: Job, orders: tuple[int, ...], point: tuple) -> Number:
-    coefficients, degrees = _data(table.coefficients, job), _degrees(table)
+    coefficients, degrees = _data(table.coefficients, job), table.degrees
     knots = [_column(_data(own, job)) for own in table.knots]
     axes = []
     for own, degree, x, order in zip(table.knots, degrees, point, orders, strict=True):
