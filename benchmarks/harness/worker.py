@@ -65,7 +65,7 @@ class Worker:
 
 class _Contender:
     def __init__(self, peer: str) -> None:
-        self.module = importlib.import_module(PEERS[peer])
+        self.peer, self.module = peer, importlib.import_module(PEERS[peer])
         # "Ready" is timed in a warm process, with the peer's lazy imports behind it.
         self.module.value_and_jacobian(rosenbrock(2)).call()
 
@@ -73,11 +73,13 @@ class _Contender:
         """Return the seconds from SymPy to a first result, and that result."""
         with sympy.evaluate(False):  # the same trees, with nothing cached on them
             args = pickle.loads(pickled)
-        self.trial = None
+        self.trial, (topic, _, name) = None, job.rpartition(".")
+        own = f"benchmarks.peers.{topic}.with_{self.peer.replace(' ', '_')}"
+        make = getattr(importlib.import_module(own) if topic else self.module, name)
         clear_cache()
         getattr(self.module, "clear_caches", lambda: None)()
         start = time.perf_counter()
-        self.trial = getattr(self.module, job)(*args)
+        self.trial = make(*args)
         result = self.trial.call()
         return time.perf_counter() - start, self.trial.answer(result)
 

@@ -23,7 +23,7 @@ def _packed(*results: ca.SX) -> ca.SX:
     return ca.densify(ca.vertcat(*(ca.vec(result.T) for result in results)))
 
 
-def _trial(inputs: ca.SX, result: ca.SX, points: np.ndarray, **options: Any) -> Trial:
+def buffered(inputs: ca.SX, result: ca.SX, points: np.ndarray, **options: Any) -> Trial:
     f = ca.Function("f", [inputs], [result], options)
     if points.ndim == 2:
         return _batch_trial(f, np.ascontiguousarray(points.T))
@@ -62,7 +62,7 @@ def _batch_trial(f: ca.Function, rows: np.ndarray) -> Trial:
 
 def value_and_jacobian(job: Workload, count: int | None = None, **options: Any) -> Trial:
     inputs, x, y = _model(job)
-    return _trial(inputs, _packed(y, ca.jacobian(y, x)), job.sample(count), **options)
+    return buffered(inputs, _packed(y, ca.jacobian(y, x)), job.sample(count), **options)
 
 
 def derivative(job: Workload, count: int | None, kind: str, **options: Any) -> Trial:
@@ -70,29 +70,29 @@ def derivative(job: Workload, count: int | None, kind: str, **options: Any) -> T
     points = job.sample(count)
     if kind == "hessian":
         hessians = (ca.hessian(entry, x)[0] for entry in ca.vertsplit(y))
-        return _trial(inputs, _packed(*hessians), points, **options)
+        return buffered(inputs, _packed(*hessians), points, **options)
     values = job.seed(kind)
     seed = ca.SX.sym("seed", len(values))
     points = np.concatenate([points, np.tile(values, (count, 1)).T if count else values])
     product = ca.jtimes(y, x, seed, kind == "vjp")
-    return _trial(ca.vertcat(inputs, seed), _packed(product), points, **options)
+    return buffered(ca.vertcat(inputs, seed), _packed(product), points, **options)
 
 
 def sparse_hessian(job: Workload) -> Trial:
     inputs, x, y = _model(job)
-    return _trial(inputs, ca.hessian(y, x)[0], job.sample(None))
+    return buffered(inputs, ca.hessian(y, x)[0], job.sample(None))
 
 
 def constraint_jacobian(job: Workload) -> Trial:
     inputs, x, y = _model(job)
-    return _trial(inputs, ca.jacobian(y[:-1], x), job.sample(None))
+    return buffered(inputs, ca.jacobian(y[:-1], x), job.sample(None))
 
 
 def lagrangian_hessian(job: Workload) -> Trial:
     inputs, x, y = _model(job)
     weights = ca.SX.sym("weights", len(job.outputs))
     point = np.concatenate([job.sample(None), job.seed("vjp")])
-    return _trial(ca.vertcat(inputs, weights), ca.hessian(ca.dot(weights, y), x)[0], point)
+    return buffered(ca.vertcat(inputs, weights), ca.hessian(ca.dot(weights, y), x)[0], point)
 
 
 def composed(job: Workload, steps: int) -> Trial:
@@ -100,7 +100,7 @@ def composed(job: Workload, steps: int) -> Trial:
     step, state = ca.Function("step", [inputs], [y]), x
     for _ in range(steps):
         state = step(state)
-    return _trial(inputs, _packed(state, ca.jacobian(state, x)), job.sample(None))
+    return buffered(inputs, _packed(state, ca.jacobian(state, x)), job.sample(None))
 
 
 def accelerations(job: Workload) -> Trial:
@@ -108,4 +108,4 @@ def accelerations(job: Workload) -> Trial:
     n = len(job.wrt) // 2
     # A mass matrix is symmetric, and LDL is cheaper than the QR behind `solve`.
     y = ca.ldl_solve(entries[-n:], *ca.ldl(ca.reshape(entries[:-n], n, n)))
-    return _trial(inputs, _packed(y, ca.jacobian(y, x)), job.sample(None))
+    return buffered(inputs, _packed(y, ca.jacobian(y, x)), job.sample(None))

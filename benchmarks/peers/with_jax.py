@@ -33,7 +33,7 @@ def _model(job: Workload) -> Callable[[Sequence, Sequence], list]:
     return model
 
 
-def _trial(f: Callable, *args: Any, tunings: Sequence[dict] = TUNINGS) -> Trial:
+def jitted(f: Callable, *args: Any, tunings: Sequence[dict] = TUNINGS) -> Trial:
     """Return `f` compiled under whichever of `tunings` runs fastest."""
     args = jax.device_put(args)
 
@@ -59,8 +59,8 @@ def _pointwise(f: Callable, job: Workload, count: int | None, *shared: np.ndarra
     is_large = count is not None and count >= 10_000
     mapped = jax.vmap(at, (-1, *[None] * len(shared)), -1) if count else at
     if not is_large:
-        return _trial(mapped, points, *shared, tunings=TUNINGS[:1])
-    return _trial(mapped, list(points), *shared, tunings=TUNINGS[:2])
+        return jitted(mapped, points, *shared, tunings=TUNINGS[:1])
+    return jitted(mapped, list(points), *shared, tunings=TUNINGS[:2])
 
 
 def _with_jacobian(job: Workload) -> Callable:
@@ -81,7 +81,7 @@ def value_and_jacobian(job: Workload, count: int | None = None) -> Trial:
 def fixed_parameters(job: Workload, count: int) -> Trial:
     wrt, data = job.split(job.sample(count))
     f = jax.vmap(lambda wrt, data: _with_jacobian(job)(list(wrt), data), (None, 0))
-    return _trial(f, wrt[:, 0], list(data))
+    return jitted(f, wrt[:, 0], list(data))
 
 
 def derivative(job: Workload, count: int | None, kind: str) -> Trial:
@@ -110,9 +110,9 @@ def likelihood(row: Workload, rows: int, order: int) -> Trial:
     def total(wrt: jax.Array, data: list) -> jax.Array:
         return _model(row)(wrt, data)[0].sum()
 
-    return _trial([total, jax.grad(total), jax.hessian(total)][order], *likelihood_data(row, rows))
+    return jitted([total, jax.grad(total), jax.hessian(total)][order], *likelihood_data(row, rows))
 
 
 def logistic_gradient(rows: int) -> Trial:
     gradient = jax.grad(lambda w, x, y: jax.nn.softplus(-y * (x @ w)).sum())
-    return _trial(gradient, *logistic_data(rows))
+    return jitted(gradient, *logistic_data(rows))

@@ -71,7 +71,7 @@ class PatternFinder:
 
     def _sorted(self, numbers: np.ndarray, offsets: np.ndarray, rows: int, columns: int) -> Pattern:
         size = int(numbers.max(initial=0))
-        kind = np.int32 if max(rows, columns, 2 * size) < 2**31 else np.int64
+        kind: Any = np.int32 if max(rows, columns, 2 * size) < 2**31 else np.int64
         is_kept = numbers > 0
         if self._is_symmetric:  # The upper half is a copy of the lower.
             is_kept &= offsets // max(rows, 1) * (rows + 1) <= offsets

@@ -77,7 +77,7 @@ def _comprehension(t: Translator, node: arrays.Comprehension) -> Reading:
     ends, entries = (yield from t.numbers(node.outside)), (yield from t.numbers(trees))
     deepest = t.level_above(entries) + len(variables) - 1
     indices = [
-        t.index(variable, *ends[2 * k : 2 * k + 2], deepest - k)
+        t.index(variable, ends[2 * k], ends[2 * k + 1], deepest - k)
         for k, variable in enumerate(variables)
     ]
     return Rows(t, indices, substitute(t, entries, variables, indices), node.entry_shape)

@@ -99,7 +99,11 @@ def _node_row(node: Any) -> _Row:
         return "new", None, [kind, *node.__getnewargs_ex__()]
     if isinstance(node, Numbers):
         doubles = node.values.astype(node.values.dtype.newbyteorder("<"))
-        return "numbers", [doubles.dtype.str, doubles.shape, b64encode(doubles).decode()], ()
+        return (
+            "numbers",
+            [doubles.dtype.str, doubles.shape, b64encode(doubles.tobytes()).decode()],
+            (),
+        )
     if isinstance(node, Str):
         return "new", None, [kind, (node.name,), {}]
     if isinstance(node, sympy.IndexedBase):

@@ -38,7 +38,7 @@ class Whole(StructuredOp):
         """Return a subscript or a limit as a sum of integers."""
         if not isinstance(graph, KernelGraph):
             return edge
-        graph, counted, others = graph.for_values(), [], []
+        graph, counted, others = graph.for_values(), list[Edge](), list[Edge]()
         # The sum is flat, so that equal subscripts are one node however they were arrived at.
         pending = [edge]
         for term in pending:

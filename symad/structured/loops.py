@@ -492,7 +492,7 @@ class History(ArrayOp):
         for row, scatters in received.items():
             for scatter in scatters:
                 if is_held:
-                    last = MOST.least(graph, *scatter.position, ROUNDS.of(graph, loop))
+                    last = MOST.least(graph, scatter.position[0], ROUNDS.of(graph, loop))
                     scatter = replace(scatter, position=(last,))
                 sweep.send(loop[1], row, (slot, scatter))
 

@@ -1,0 +1,1 @@
+"""The jobs of the `arrays` suite, in one module for each contender."""
