@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import sympy as sp
+from scipy.interpolate import CubicSpline, PPoly
 
 import symad
 from symad.building.built import Built
@@ -40,6 +41,10 @@ def found_and_held(expr):
         (sp.atan2(x, c - 1) + sp.acot(x), 1, 1),
         (sp.sqrt(sp.I * x - c) + sp.log(sp.I * x - c), 1, 1),
         (sp.exp(x) * sp.Abs(c), 0, 0),
+        (symad.interp(x * c, [-1, 0, 0.5], [1, 3, 2]), 1, 0),
+        (symad.interp(x, [-1, c, 2], [1, c**2, 2]), 1, 1),
+        (symad.spline(CubicSpline([0, 0.3, 1], [1, 2, 1], bc_type="periodic"), x), 1, 0),
+        (symad.spline(PPoly([[1, 2], [3, 4], [0, 1]], [1, 0, -1]), x), 1, 1),
     ],
     ids=str,
 )

@@ -13,29 +13,42 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 import sympy
 
 from ..algebra import table
-from ..algebra.edges import Edge
+from ..algebra.edges import FALSE, ONE, ZERO, Edge
 from ..algebra.graph import Graph
 from ..algebra.op import Term, where
 from ..algebra.structure import Scope, StructuredOp
+from ..constructs.numbers import Numbers
 from ..derivatives.partials import is_inert
 from ..derivatives.reverse import active_nodes
 from ..lowering.nodes import Lowering
+from ..lowering.splines import axes_of
+from .arrays import LOAD
 from .calls import CALL
+from .data import CONSTANTS, LENGTH
+from .indices import MOST
+from .tables import SEARCH, SPLINE
 
 
 class Frozen(StructuredOp):
     """(x,): a real value that derivatives take to be a constant."""
 
-    is_inert = True
+    is_inert = is_written_in_place = True
 
     def of(self, graph: Graph, value: Edge) -> Edge:
         return (1, graph.node(self.name, (value,), None, False)) if value[1] else value
 
+    def rebuild(self, graph: Graph, args: Sequence[Edge], data: Any) -> Edge:
+        return self.of(graph, args[0])
+
     def lower(self, lowering: Lowering, number: int) -> None:
         lowering.define(number, [lowering.value(lowering.graph.nodes[number][1][0])])
+
+    def write(self, writer: Any, number: int) -> Any:
+        return writer.edge(writer.nodes[number][1][0])
 
 
 FROZEN = Frozen("frozen")
@@ -61,6 +74,31 @@ class _WholeNumbers(Thresholds):
         return (low := table.floor(sample)), low + 1
 
 
+@dataclass(frozen=True)
+class Knots(Thresholds):
+    """An array in order. With a period, they repeat, and the last is the first again."""
+
+    array: Edge
+    first: float = 0
+    period: float = 0
+
+    def around(self, sample: Term) -> tuple[Term, Term]:
+        graph, shift = sample.graph, sample.like(0)
+        if self.period:
+            shift = table.floor((sample - self.first) / self.period) * self.period
+        count = LENGTH.of(graph, self.array, 0)
+        rank, last = (
+            SEARCH.of(graph, (sample - shift).edge, self.array),
+            graph.add([count, (-1, 0)]),
+        )
+        if self.period:
+            rank = MOST.least(graph, MOST.of(graph, rank, ONE), last)
+        places = MOST.of(graph, graph.add([rank, (-1, 0)]), ZERO), MOST.least(graph, rank, last)
+        low, high = (Term(graph, LOAD.of(graph, self.array, [k])) + shift for k in places)
+        passed = Term(graph, rank)
+        return where(passed > 0, low, -math.inf), where(passed < Term(graph, count), high, math.inf)
+
+
 AT_ZERO, AT_WHOLE_NUMBERS = _Zero(), _WholeNumbers()
 
 
@@ -73,7 +111,8 @@ class Switch:
     # The bound nodes of sums and loops within the body that the argument depends on. If there are
     # any, this is a family of switches, which has no one side.
     inner: Scope = frozenset()
-    # Whether it lies in a call that stayed a call. Then the argument is that call's result.
+    # Whether it lies in a call that stayed a call, whose result is then the argument, or has
+    # knots that move with the bound nodes.
     is_hidden: bool = False
     # The nodes that switch, each with which of its arguments this is, and what multiple of it.
     places: list[tuple[int, int, Any]] = field(default_factory=list)
@@ -93,7 +132,7 @@ class Kind(NamedTuple):
     arguments: Callable[..., Sequence[tuple[Term, Thresholds]]]
     # It takes a sample of each argument first, and gives the node's value on those sides.
     held: Callable[..., Term]
-    is_jump: bool = True
+    is_jump: bool | Callable[[Any], bool] = True  # or a function of the data
     is_step: bool = False  # whether it is constant between its thresholds
 
 
@@ -166,6 +205,47 @@ def _all(conditions: Iterable[Term]) -> Term:
     return first
 
 
+def _spline_knots(data: Any, *point: Term) -> list[tuple[Term, Thresholds]]:
+    (axes, sign), ends, found = axes_of(data[0]), data[0].ends, []
+    for axis, x in zip(axes, point, strict=True):
+        knots = axis.knots
+        if ends in ("nan", "periodic") or not len(knots):
+            knots = np.unique([axis.low, *knots, axis.high])
+        period = float(axis.high - axis.low) if ends == "periodic" else 0
+        found.append(
+            (x * sign, Knots(CONSTANTS.of(x.graph, Numbers(knots)), float(axis.low), period))
+        )
+    return found  # type: ignore[return-value]
+
+
+def _spline_piece(samples: Sequence[Term], data: Any, *point: Term) -> Term:
+    """Return a piece as its Taylor polynomial about the samples, which must not be knots."""
+    (own, orders), graph = data, point[0].graph
+    centres = [sample * axes_of(own)[1] for sample in samples]
+
+    def polynomial(chosen: list[int]) -> Term:
+        if (axis := len(chosen)) == len(point):
+            return Term(graph, SPLINE.of(graph, [c.edge for c in centres], own, chosen))
+        distance, total = point[axis] - centres[axis], point[axis].like(0)
+        for power in reversed(
+            range(own.degrees[axis] - orders[axis] + 1 if distance.edge[0] else 1)
+        ):
+            total = polynomial([*chosen, orders[axis] + power]) + total * distance / (power + 1)
+        return total
+
+    return polynomial([])
+
+
+def _spline_jumps(data: Any) -> bool:
+    return any(
+        n >= axis.smooth_orders for n, axis in zip(data[1], axes_of(data[0])[0], strict=True)
+    )
+
+
+def _rank(samples: Sequence[Term], _: Any, x: Term, knots: Term) -> Term:
+    return Term(x.graph, SEARCH.of(x.graph, samples[0].edge, knots.edge))
+
+
 def _step(arguments: Callable[..., Any], of_sample: Callable[[Term], Term]) -> Kind:
     return Kind(arguments, lambda samples, *_: of_sample(samples[0]), is_step=True)
 
@@ -192,6 +272,8 @@ KINDS: dict[str, Kind] = {
     "arg": Kind(lambda _, z: _if_real(_, z) + _at_cut(_, z), _argument),
     "log": Kind(_at_cut, _logarithm),
     "pow": Kind(_at_cut, _power),
+    SEARCH.name: Kind(lambda _, x, knots: [(x, Knots(knots.edge))], _rank, is_step=True),
+    SPLINE.name: Kind(_spline_knots, _spline_piece, _spline_jumps),
 }
 
 
@@ -224,6 +306,9 @@ def switches_in(graph: Graph, edges: Sequence[Edge], bound: Collection[int]) -> 
     around = frozenset(bound).union(*(graph.scope(n) for _, n in edges))
     are_variables = not all(n in graph.scope(n) for n in bound)
     order = graph.reach(edges, ends=() if are_variables else set(graph.split(bound, edges)[1]))
+    if not are_variables:  # A node in the body may bind the same nodes for itself.
+        carriers = graph.states.union(bound)
+        order = [n for n in order if not graph.scope(n).isdisjoint(carriers)]
     moving = moving_nodes(graph, order, bound)
     found: dict[tuple, Switch] = {}
     for number in order:
@@ -239,7 +324,9 @@ def switches_in(graph: Graph, edges: Sequence[Edge], bound: Collection[int]) -> 
             argument, scale = ((1, n), c) if thresholds is AT_ZERO else (term.edge, 1)
             inner = graph.scope(number) - around
             switch = found.setdefault((argument, thresholds), Switch(argument, thresholds))
-            switch.is_jump |= KINDS[op].is_jump
+            is_jump = KINDS[op].is_jump
+            switch.is_jump |= is_jump(data) if callable(is_jump) else is_jump
+            switch.is_hidden |= isinstance(thresholds, Knots) and thresholds.array[1] in moving
             switch.inner |= inner
             switch.places.append((number, position, scale))
     return list(found.values())
@@ -276,6 +363,7 @@ def held(
         for number, position, scale in switch.places:
             places.setdefault(number, {})[position] = switch, scale
     at_zero = {s.argument[1]: s for s in switches if s.thresholds is AT_ZERO}
+    at_knots = {s.argument for s in switches if isinstance(s.thresholds, Knots)}
     samples: dict[Switch, Term] = {}
     new: dict[int, Edge] = {}
 
@@ -297,8 +385,10 @@ def held(
             new[number] = KINDS[op].held(sides, data, *_terms(graph, moved)).edge
         elif op == "equal" and (switch := at_zero.get(_difference(graph, *args))) in samples:
             new[number] = samples[switch].equals(0).edge  # type: ignore[index]
+        elif op == "equal" and args[0] in at_knots and graph.nodes[args[1][1]][0] == LOAD.name:
+            new[number] = FALSE  # A table is on one side of its knot, even at the knot.
         elif list(args) != moved:
-            new[number] = graph._again(number, moved)
+            new[number] = graph.again(number, moved)
     return [graph.moved(edge, new) for edge in edges]
 
 
