@@ -69,6 +69,10 @@ class Graph(ABC):
         """Return the graph as derivatives write to it. It holds the very same nodes."""
         return self
 
+    def for_values(self) -> Self:
+        """Undo `for_derivatives`."""
+        return self
+
     def node(
         self, op: str, args: tuple[Edge, ...], data: Any = None, is_complex: bool | None = None
     ) -> int:

@@ -43,6 +43,10 @@ class StructuredOp:
         """Return the op on new operands, which may be of another graph."""
         return 1, graph.node(self.name, tuple(args), data)
 
+    def level(self, data: Any) -> int:
+        """Return a bound node's level, which is above those of the nodes bound within it."""
+        return 0
+
     def shifted(self, data: Any, levels: int) -> Any:
         """Return a bound node's data, moved clear of this many levels of other bound nodes."""
         return data

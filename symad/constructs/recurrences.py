@@ -38,7 +38,9 @@ class Scan(Array):
         return "scan", [*map(write, parts), write((self.index, self.first, self.last)), *stop]
 
 
-def one_for_each(item: Any, states: Sequence[sympy.Basic], what: str) -> list[sympy.Basic]:
+def one_for_each(
+    item: Any, states: Sequence[sympy.Basic], what: str, owner: str = "the state"
+) -> list[sympy.Basic]:
     """Return an entry for each state. A dict gives them by state."""
     if isinstance(item, dict):
         if missing := [state for state in states if state not in item]:
@@ -48,7 +50,7 @@ def one_for_each(item: Any, states: Sequence[sympy.Basic], what: str) -> list[sy
     if len(entries) != len(states):
         raise InputValueError(
             f"{what} has {len(entries)} {'entry' if len(entries) == 1 else 'entries'}, "
-            f"but the state has {len(states)}. Give one for each."
+            f"but {owner} has {len(states)}. Give one for each."
         )
     return entries
 

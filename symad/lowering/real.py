@@ -85,11 +85,21 @@ class Real:
     def __gt__(self, other: Real | float) -> Real:
         return self.like(other).call("less", self)
 
+    def __le__(self, other: Real | float) -> Real:
+        return self.call("less_equal", other)
+
     def equals(self, other: Real | float) -> Real:
         return self.call("equal", other)
 
     def __and__(self, other: Real) -> Real:
         return self.call("and", other)
+
+    def __invert__(self) -> Real:
+        op, *operands = self.program.code[self.register]
+        return Real(self.program, operands[0]) if op == "not" else self.call("not")
+
+    def __or__(self, other: Real) -> Real:
+        return ~(~self & ~other)
 
     def choose(self, then: Real | float, otherwise: Real | float) -> Real:
         return self.call("select", then, otherwise)

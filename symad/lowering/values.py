@@ -42,6 +42,11 @@ class Values:
                 table.pop(number, None)
             table.update(before)
 
+    def has(self, number: int) -> bool:
+        """Return whether a node has been lowered, and its value holds here."""
+        tables = self.registers, self.pairs, self.objects, self._sums, self._products
+        return any(number in table for table in tables)
+
     def parts(self, edge: Edge, is_complex: bool) -> list[int]:
         """Return the register of a real edge, or the two of a complex one."""
         if not is_complex:

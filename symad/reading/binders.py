@@ -77,7 +77,7 @@ def _reduction(t: Translator, node: sympy.Sum | sympy.Product) -> Reading:
     if len(ends) != 2:
         raise UnsupportedError(f"{describe(node)} needs a first and a last value for {variable}.")
     first, last = (sympy.Integer(e) if e.is_Float and e % 1 == 0 else e for e in ends)
-    _refuse_folded(node)
+    refuse_folded(node)
     body = node.func(node.function, *inner) if inner else node.function
     if first.is_infinite or last.is_infinite:
         raise UnsupportedError(f"{describe(node)} is infinite. Call .doit() on it, or cut it off.")
@@ -121,7 +121,7 @@ def _terms(
         return None
 
 
-def _refuse_folded(node: sympy.Sum | sympy.Product) -> None:
+def refuse_folded(node: sympy.Sum | sympy.Product | sympy.Integral) -> None:
     """Refuse what SymPy makes of a Piecewise in an inner Sum, by moving its condition outwards.
 
     Each branch then has its own Sum over the inner index, and a condition has that index too.

@@ -22,9 +22,9 @@ import sympy
 
 from ..algebra.edges import ONE, ZERO, Edge, negate
 from ..algebra.source_graph import SourceGraph
+from ..algebra.structure import STRUCTURED
 from ..definition import Argument, is_complex
 from ..errors import InputTypeError, InputValueError, UnsupportedError
-from ..structured.derivative import PARAMETER
 from ..structured.indices import INDEX
 from ..trees import describe
 
@@ -109,8 +109,9 @@ class Translator:
     def level_above(self, edges: Sequence[Edge]) -> int:
         """Return the level for a node that is bound around these edges."""
         nodes = [self.graph.nodes[n] for n in self.graph.reach(edges)] if self.graph.levels else []
-        levels = [data for op, _, data in nodes if op == INDEX.name]
-        return 1 + max([0, *levels, *(data[0] for op, _, data in nodes if op == PARAMETER.name)])
+        return 1 + max(
+            [0, *(STRUCTURED[op].level(own) for op, _, own in nodes if op in STRUCTURED)]
+        )
 
     def index(self, variable: sympy.Basic, first: Edge, last: Edge, level: int) -> Edge:
         self.graph.index_names.setdefault(level, variable)

@@ -28,6 +28,9 @@ class Parameter(StructuredOp):
     def rebuild(self, graph: Graph, args: Sequence[Edge], data: Any) -> Edge:
         return self.of(graph, *data)
 
+    def level(self, data: Any) -> int:
+        return data[0]
+
     def shifted(self, data: Any, levels: int) -> Any:
         return data[0] + levels, data[1]
 

@@ -87,6 +87,9 @@ class Index(StructuredOp):
     def rebuild(self, graph: Graph, args: Sequence[Edge], data: Any) -> Edge:
         return self.of(graph, args[0], args[1], data)
 
+    def level(self, data: int) -> int:
+        return data
+
     def shifted(self, data: int, levels: int) -> int:
         return data + levels
 

@@ -179,7 +179,7 @@ class Solve(WithParts):
         uses = [(i, edge, ONE) for i, edge in enumerate(right)]
         return uses + [(k // size, edge, negate(x[k % size])) for k, edge in enumerate(entries)]
 
-    def _gated(self, sweep: Forward | Reverse, factor: Edge, sides: list[Edge]) -> list[Edge]:
+    def gated(self, sweep: Forward | Reverse, factor: Edge, sides: list[Edge]) -> list[Edge]:
         condition, graph = sweep.chain.anywhere(sides), sweep.graph
         solution = self.of(graph, factor, [sweep.chain.bare(side) for side in sides])
         return [graph.select(condition, x, ZERO) for x in solution]
@@ -193,7 +193,7 @@ class Solve(WithParts):
                 if j not in changes:
                     changes[j] = [[] for _ in right]
                 changes[j][row].append(chain.times(weight, tangent))
-        solved = {j: self._gated(sweep, factor, [*map(chain.total, changes[j])]) for j in changes}
+        solved = {j: self.gated(sweep, factor, [*map(chain.total, changes[j])]) for j in changes}
         return [{j: x[k] for j, x in solved.items() if x[k][0]} for k in range(len(right))]
 
     def transpose(self, sweep: Reverse, number: int, received: Mapping[int, list]) -> None:
@@ -202,7 +202,7 @@ class Solve(WithParts):
         _, entries, size = graph.nodes[graph.nodes[number][1][0][1]]
         transposed = FACTOR.of(graph, [entries[k::size] for k in range(size)])
         for row, known in ((row, dict(pairs)) for row, pairs in received.items()):
-            multipliers = self._gated(sweep, transposed, [known.get(k, ZERO) for k in range(size)])
+            multipliers = self.gated(sweep, transposed, [known.get(k, ZERO) for k in range(size)])
             for i, edge, weight in uses:
                 if edge[1] in sweep.active:
                     sweep.send_along(edge, row, sweep.chain.times(multipliers[i], weight))

@@ -421,11 +421,11 @@ class _Backwards:
             s.state[1]: HISTORY.row(graph, back, k, later) for k, s in enumerate(carrier.slots)
         }
         known |= self._at(done) | {self.index[1]: later, self.form.index[1]: index}
-        for sent in SUM.leaving(sweep, [index], _substituted(graph, self.left, known)):
+        for sent in SUM.leaving(sweep, [index], substituted(graph, self.left, known)):
             sweep.send(*sent)
 
 
-def _substituted(graph: Graph, left: Received, known: Mapping[int, Edge]) -> Received:
+def substituted(graph: Graph, left: Received, known: Mapping[int, Edge]) -> Received:
     items = [item for rows in left.values() for own in rows.values() for item in own]
     edges = [
         edge for item in items for edge in (item.edges if isinstance(item, Scatter) else [item])
