@@ -104,6 +104,7 @@ def test_each_term_of_a_sum_stops_on_its_own():
 def test_complex_and_precise_states():
     orbit = symad.scan(v, v**2 + x, 0, (i, 1, 3))
     assert derivative(lambda c: evaluate(orbit[-1], {x: c}), 1j) == 1 + 2 * (1j - 1) * (2j + 1)
+    assert evaluate(symad.scan(v, sp.sqrt(v) + x, -4, (i, 1, 1)), {x: 1j}).tolist() == [-4, 3j]
     with mpmath.workdps(50):
         assert abs(evaluate(orbit[-1], {x: mpmath.mpf(1) / 3}) * 81 - 43) < 1e-47
 

@@ -239,3 +239,29 @@ def test_no_library_is_imported():
         "sys.exit(bool({'pandas', 'xarray', 'pint', 'astropy'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_arrays_pair_their_data_and_keep_the_labels_that_they_run_along():
+    first, second = pd.Series({"a": 1, "b": 2, "c": 3}), pd.Series({"c": 30, "b": 20, "a": 10})
+    state, rows, name = sp.Symbol("state"), (i, 0, 2), sp.IndexedBase("name")
+    totals = symad.scan(state, state + P[i], 0, rows)
+    for f in (
+        Function([P, Q], symad.array(totals[i + 1] + Q[i], rows)),
+        Function([P, Q], symad.array(name[i + 1] + Q[i], rows), [(name, totals)]),
+        Function([P, Q], symad.array(Function([P], totals[1:])(P)[i] + Q[i], rows)),
+    ):
+        assert f(first, second).to_dict() == {"a": 11, "b": 23, "c": 36}
+    assert Function([P, Q], symad.interp(1.5, P, Q))(first, second) == 15
+    weighted = Function([P], symad.array(P[i] ** 2, rows)).vjp(P)
+    assert weighted(first, second).to_dict() == {"a": 20, "b": 80, "c": 180}
+
+
+def test_an_array_of_another_length_has_no_labels():
+    steps = Function([D], symad.array(D[i + 1] - D[i], (i, 0, n - 2)))
+    for data in (pd.Series([1, 4, 9]), xr.DataArray([1, 4, 9], dims="time")):
+        assert type(steps(data)) is np.ndarray
+
+
+def test_two_arrays_with_one_index_symbol_are_not_paired():
+    f = Function([P, Q], symad.array(P[i], (i, 0, 1)).max() + symad.array(Q[i], (i, 0, 1)).max())
+    assert f(pd.Series({"a": 1, "b": 2}), pd.Series({"c": 30, "d": 20})) == 32

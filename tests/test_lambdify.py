@@ -287,3 +287,15 @@ def test_ite_of_numbers_chooses_a_number(expr):
 def test_ite_of_numbers_inside_an_expression():
     f = symad.lambdify([x, y, z], sp.Piecewise((sp.ITE(x > 1, y, z), x > 0), (0, True)))
     assert f(np.array([2, 0.5, -1]), 5, -7).tolist() == [5, -7, 0]
+
+
+def test_arrays_and_recurrences():
+    i, count = sp.symbols("i count", integer=True)
+    data, state, start = sp.IndexedBase("data"), sp.Symbol("v"), sp.Symbol("v", real=True)
+    squares = symad.scan(state, state**2, start, (i, 1, count))
+    f = symad.lambdify(
+        ["v", count, data], {"rows": squares, "big": symad.array(data[i] > 1, (i, 0, 1))}
+    )
+    found = f(2j, 2, [1, 2])
+    assert found["rows"].tolist() == [2j, -4, 16]
+    assert found["big"].dtype == bool and found["big"].tolist() == [False, True]

@@ -9,6 +9,7 @@ import random
 import numpy as np
 import pytest
 import sympy as sp
+from citizens import derived as in_mode
 from scipy.interpolate import CubicSpline, make_interp_spline
 
 import symad
@@ -33,7 +34,7 @@ class Scope:
         return inner, (index, 0, length - 1)
 
     def length(self):
-        return self.rng.choice([n, n, 3])
+        return self.rng.choice([n, n, n, 3, 1])
 
     def subscript(self, length):
         options = [0, length - 1]
@@ -62,13 +63,12 @@ class Scope:
         # SymPy would move a Piecewise out of a Sum's body, but not out of an array's.
         terms = symad.array(inner.number(depth), (index, 0, last))
         term = terms[index] if terms.inside[0].has(sp.Piecewise) else terms.inside[0]
-        return sp.Sum(term, (index, 0, self.rng.choice([last, last, *shorter]))) / length
+        limits = self.rng.choice([0, 0, 1]), self.rng.choice([last, last, *shorter])
+        return sp.Sum(term, (index, *limits)) / length
 
     def element(self, depth):
         array, length = self.array(depth)
-        if len(array.shape) == 2:
-            return array[self.subscript(length), self.rng.randrange(2)]
-        return array[self.subscript(length)]
+        return array[tuple(map(self.subscript, (length, *array.shape[1:])))]
 
     def extreme(self, depth):
         array, _ = self.array(depth)
@@ -98,19 +98,27 @@ class Scope:
     def array(self, depth):
         """Return an array, and a length that its first axis has at least."""
         length, width = self.length(), self.rng.choice([1, 1, 2])
+        first = self.rng.choice([0, 0, 2])
+
+        def shifted(entries, limit):
+            entries = [entry.xreplace({limit[0]: limit[0] - first}) for entry in entries]
+            return entries if width > 1 else entries[0], (limit[0], first, limit[2] + first)
+
         if self.rng.random() < 0.5:
             inner, limit = self.within(length)
+            inner, *others = inner.within(self.length()) if self.rng.random() < 0.2 else [inner]
             entries = [inner.number(depth) for _ in range(width)]
-            return symad.array(entries if width > 1 else entries[0], limit), length
+            return symad.array(*shifted(entries, limit), *others), length
         states = sp.symbols(f"s{len(self.indices)}_:{width}")
         inner, limit = self.within(length, states)
-        parts = (
-            list(states),
-            [state / 2 + sp.sin(inner.number(depth)) for state in reversed(states)],
-            [self.number(0) for _ in states],
-        )
-        until = self.rng.choice([None, None, states[0] > 0.9])
-        rows = symad.scan(*(own if width > 1 else own[0] for own in parts), limit, until=until)
+        updates = [
+            self.rng.choice([state / 2, 0, state]) + sp.sin(inner.number(depth))
+            for state in reversed(states)
+        ]
+        updates, limit = shifted(updates, limit)
+        starts = [self.number(self.rng.randint(0, depth)) for _ in states]
+        until = self.rng.choice([None, None, states[0] > 0.9, limit[0] + states[0] > 2.1])
+        rows = symad.scan(states if width > 1 else states[0], updates, starts, limit, until=until)
         return rows, self.rng.choice([length, length + 1])
 
 
@@ -122,6 +130,8 @@ def derivative_of(f, point, rng, draws):
     if kind in ("diff", "sparse"):
         return f.diff(y) if kind == "diff" else f.jacobian(wrt, sparse=True), point
     derived = getattr(f, kind)(wrt)
+    if kind == "jacobian":
+        derived = in_mode(f, kind, wrt, rng.choice(["forward", "reverse"]))
     if kind not in ("jvp", "vjp"):
         return derived, point
     count = sum(len(point[f.args.index(D)]) if own == D else 1 for own in sp.flatten([wrt]))

@@ -8,6 +8,7 @@ import sympy
 from sympy.logic.boolalg import Boolean
 
 from ..calling.labels import is_labelled
+from ..constructs.arrays import Comprehension
 from ..errors import InputValueError
 from ..inputs import SEQUENCES, expression, flatten
 from ..reading.model import require_ordered
@@ -152,4 +153,6 @@ def _is_truth(item: Any) -> bool:
     """An ITE gives whichever branch it picks, and that may be a number."""
     if isinstance(item, sympy.ITE):
         return all(map(_is_truth, item.args[1:]))
+    if isinstance(item, Comprehension):
+        return all(map(_is_truth, item.inside))
     return isinstance(item, Boolean) and not isinstance(item, sympy.Expr)

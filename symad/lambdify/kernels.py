@@ -13,6 +13,7 @@ from ..calling import labels
 from ..calling.signature import bind
 from ..calling.values import numeric
 from ..calls import parts
+from ..constructs.enclosed import Enclosed, symbols_in
 from ..definition import is_complex
 from ..errors import InputValueError, UnsupportedError
 from ..function import Function
@@ -35,8 +36,9 @@ class Kernels:
         self, items: list, leaves: list, steps: list, container: type | None, use_imps: bool
     ) -> None:
         self.leaves, self.steps, self.container = leaves, steps, container
-        nodes = postorder([*leaves, *(value for _, value in steps)], parts)
-        self.items = _matched(items, nodes)
+        roots = [*leaves, *(value for _, value in steps)]
+        nodes = postorder(roots, parts)
+        self.items = _matched(items, roots, nodes)
         self.variables = variables_in(self.items)
         for node in nodes if use_imps else ():
             if hasattr(type(node), "_imp_") and node not in self.variables:
@@ -141,9 +143,11 @@ def _spread(parts: Sequence, kinds: tuple) -> Sequence:
     return [entry for part, kind in pairs for entry in (part if type(kind) is tuple else [part])]
 
 
-def _matched(items: list, nodes: Sequence[sympy.Basic]) -> list:
+def _matched(items: list, roots: list, nodes: Sequence[sympy.Basic]) -> list:
     """Match arguments to the expression's symbols by name, as printed code would."""
     symbols = {node for node in nodes if type(node) is sympy.Symbol}
+    if bound := {s for node in nodes if isinstance(node, Enclosed) for s in node.bound}:
+        symbols -= bound - symbols_in(roots)
     arrays = {node for node in nodes if isinstance(node, sympy.MatrixSymbol | sympy.IndexedBase)}
     named = {node.name: node for node in [*sympy.ordered(symbols), *arrays]}
     used = symbols - {array.args[0] for array in arrays}

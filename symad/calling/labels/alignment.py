@@ -29,6 +29,7 @@ class Alignment:
         self._pieces: list[Piece] = []
         # The arguments that have batch axes without labels, and how many.
         self._unlabelled: dict[str, int] = {}
+        self._lengths: dict[int, int] = {}  # of the data's axes in `_own`, by identity
         nested = [self._split(argument, value, ()) for argument, value in pairs]
         self.library = library = library_of([piece.value for piece in self._pieces])
         for piece in self._pieces:
@@ -59,10 +60,8 @@ class Alignment:
         rank = result.ndim - len(shape)
         own = own if len(own) == rank else [Axis()] * rank  # lambdify may flatten a column
         # An array may run along a data array and stop short of its end, as differences do.
-        own = [
-            axis if axis.labels is None or len(axis.labels) == n else Axis()
-            for axis, n in zip(own, result.shape, strict=False)
-        ]
+        lengths = zip(own, result.shape, strict=False)
+        own = [axis if self._lengths.get(id(axis), n) == n else Axis() for axis, n in lengths]
         fits = result.shape[rank:] == shape and self.library.can_label(own, len(shape))
         return self.library.label(result, own) if fits else result
 
@@ -155,8 +154,9 @@ class Alignment:
         for piece, k in self._own_axes(True):
             own = DataAxis(piece.argument.array, piece.depth + k)
             for along in axes:
-                if type(along) is frozenset and own in along:
-                    known.setdefault(along, self._axis(piece, k))
+                if type(along) is frozenset and own in along and along not in known:
+                    known[along] = self._axis(piece, k)
+                    self._lengths[id(known[along])] = piece.value.shape[k]
         for piece in self._pieces:
             places = {variable: k for k, variable in enumerate(piece.variables)}
             for wrt in axes if piece.is_named else ():
