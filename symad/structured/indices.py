@@ -38,7 +38,7 @@ class Whole(StructuredOp):
         """Return a subscript or a limit as a sum of integers."""
         if not isinstance(graph, KernelGraph):
             return edge
-        graph, counted, others = graph.for_values(), [], []
+        graph, counted, others = graph.for_values(), list[Edge](), list[Edge]()
         # The sum is flat, so that equal subscripts are one node however they were arrived at.
         pending = [edge]
         for term in pending:
@@ -86,6 +86,9 @@ class Index(StructuredOp):
 
     def rebuild(self, graph: Graph, args: Sequence[Edge], data: Any) -> Edge:
         return self.of(graph, args[0], args[1], data)
+
+    def level(self, data: int) -> int:
+        return data
 
     def shifted(self, data: int, levels: int) -> int:
         return data + levels
