@@ -37,6 +37,10 @@ _NUDGES = [Nudge(_NEARBY, 0), Nudge(-_NEARBY, 0), Nudge(_NEARBY, 1, moves_whole_
 _AT_ROOTS = Nudge(2.0**-25, 2, moves_whole_numbers=True)
 
 _CHAOTIC = "a recurrence is ill-conditioned here: its rounding errors grow until no digit is left"
+_SOLVERS = (
+    "An ode needs tighter tolerances, or a `max_step`, if its steps can miss a narrow feature, and "
+    "is NaN once it has taken `max_steps`. "
+)
 
 
 def compare(
@@ -72,7 +76,11 @@ def compare(
         reason = ""
         try:
             _take(every, method, first)
-            if first.is_chaotic:
+            if first.is_approximate:
+                reason = first.doubt or _CHAOTIC * first.is_chaotic
+                for entries in every:
+                    entries.judge_within_radius(is_sure=not reason, may_blame=not first.has_guessed)
+            elif first.is_chaotic:
                 reason = _CHAOTIC
                 _settle_before_chaos(witness, every, method, first)
             else:
@@ -83,8 +91,8 @@ def compare(
         if any(np.isnan(x).any() for x in point):
             reason = "an input is NaN"
         if not caveat:
-            return _verdict(every, count, reason and f" ({reason})")
-        report = _verdict(every, sum(map(len, sample)), "")
+            return _verdict(every, count, reason and f" ({reason})", first.is_approximate)
+        report = _verdict(every, sum(map(len, sample)), "", first.is_approximate)
         return dataclasses.replace(report, entries=count, note=caveat)
 
 
@@ -188,13 +196,14 @@ def _judge(witness: Witness, every: list[Entries], method: Method, run: Run) -> 
         entries.judge(is_nudged=True)
 
 
-def _verdict(every: list[Entries], count: int, caveat: str) -> Report:
+def _verdict(every: list[Entries], count: int, caveat: str, has_solver: bool) -> Report:
     faults = [(entries, *entries.faults()) for entries in every]
     if wrong := sum(len(at) for _, at, _ in faults):
         worst, at, errors = max(faults, key=lambda fault: fault[2].max(initial=-1))
         raise CheckError(
             f"{worst.describe(at[errors.argmax()])}. It is the worst of {wrong:,} beyond "
-            f"rtol={worst.tolerance.rtol:g}, atol={worst.tolerance.atol:g}. If the formula cancels "
+            f"rtol={worst.tolerance.rtol:g}, atol={worst.tolerance.atol:g}. {_SOLVERS * has_solver}"
+            "If the formula cancels "
             "or overflows in doubles at this point, rearrange it or loosen the tolerances; "
             "otherwise please report this as a fault in symad."
         )

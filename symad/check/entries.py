@@ -18,6 +18,7 @@ _TINIEST = math.ulp(0.0)
 _ROOT_GROWTH = 32
 # A fair sample of a Sum's terms shows at least one part in this many of their rounding.
 _FAIR_SHARE = 100
+_NARROW = 1e-3
 
 
 @dataclass(frozen=True)
@@ -150,6 +151,14 @@ class Entries:
         """Verify what is within the tolerance, and take nothing as wrong."""
         allowance = self.tolerance.atol + self.tolerance.rtol * abs(self.duals)
         self.in_doubt &= ~(abs(self.kernel - self.duals) + self.radius <= allowance)
+
+    def judge_within_radius(self, *, is_sure: bool, may_blame: bool) -> None:
+        """Take the radius as what a kernel is allowed. Unless that `is_sure`, it must be narrow."""
+        size = abs(self.duals)
+        allowance = self.tolerance.atol + self.tolerance.rtol * size + _FEW * self.radius
+        is_firm = np.isfinite(size + self.radius) & (is_sure | (self.radius <= size * _NARROW))
+        is_right = is_firm & (abs(self.kernel - self.duals) <= allowance)
+        self._settle(is_right, is_firm & ~is_right & is_sure & may_blame)
 
     def judge_infinities(self, has_guessed: bool) -> None:
         """Give a verdict where the duals are not finite, from a run that cannot be bettered."""

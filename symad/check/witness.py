@@ -39,6 +39,8 @@ class Run:
     has_guessed: bool  # whether it took a branch that more bits might not take
     terms: int  # how many terms, elements and steps its loops have
     is_chaotic: bool  # whether a recurrence lost all its digits
+    is_approximate: bool  # whether its radii are what the tolerances of a solver allow
+    doubt: str  # why they may not hold
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,8 @@ class Witness:
         operands = [_operand(a, _moved(a, x, k, nudge), precision) for k, (a, x) in pairs]
         point = Point(job, operands, self.lengths)
         results = run(definitions.results(self.definition, point, wanted))
-        return Run(results, precision.has_guessed, job.terms, precision.is_chaotic)
+        traits = precision.is_chaotic, precision.is_approximate, precision.doubt
+        return Run(results, precision.has_guessed, job.terms, *traits)
 
 
 def _moved(argument: Argument, array: np.ndarray, place: int, nudge: Nudge | None) -> np.ndarray:

@@ -114,6 +114,9 @@ class Precision:
     has_guessed: bool = False
     # Whether a recurrence has grown its rounding errors until none of its digits is left.
     is_chaotic: bool = False
+    # Whether some radius is what a tolerance allows, which more bits would not shrink.
+    is_approximate: bool = False
+    doubt: str = ""  # why such a radius may not hold, or why a value is NaN
     operations: int = 0  # a measure of the time taken, which is the same on every machine
 
     def __post_init__(self) -> None:

@@ -17,7 +17,7 @@ from ...algebra.op import Term, where
 from ...errors import UnsupportedError
 from ...stepping.system import Jump, Place, System, Unknown
 from ..carried import STATE
-from ..switches import AT_WHOLE_NUMBERS, AT_ZERO, FROZEN, Switch, held, switches_in
+from ..switches import AT_WHOLE_NUMBERS, AT_ZERO, FROZEN, Knots, Switch, held, switches_in
 
 # How far beyond a threshold a sample may lie, where that is the same for all of them.
 _ROOM = {AT_ZERO: 1, AT_WHOLE_NUMBERS: table.HALF}
@@ -30,8 +30,10 @@ class _Mode(NamedTuple):
 
     def beyond(self, threshold: Term, way: int) -> Term:
         """Return a sample just above or below a threshold."""
-        room = _ROOM.get(self.switch.thresholds) or table.absolute(threshold) * 2.0**-52 + 1e-300
-        return threshold + room * way
+        thresholds = self.switch.thresholds
+        period = thresholds.period if isinstance(thresholds, Knots) else 0
+        nudge = (table.absolute(threshold) + (period + 1e-280)) * 2.0**-48
+        return threshold + _ROOM.get(thresholds, nudge) * way
 
 
 def switches_of(graph: Graph, system: System) -> list[Switch]:
