@@ -21,6 +21,24 @@ class _Own(IntEnum):
     END = Workspace.OWN + 3
 
 
+class _Block(IntEnum):
+    OLDER = 0
+    DEPTH = 1
+    SIZE = 2
+
+
+class _Spare(IntEnum):
+    """Blocks that are kept for the next call. Faulting in new ones takes longer than using them."""
+
+    BYTES = 0
+    TURN = 1
+    SLOTS = 2
+
+
+_PAGE, _LEAST_KEPT, _MOST_KEPT, _MOST_KEPT_BYTES = 4096, 1 << 16, 64, 1 << 27
+_spare_blocks = system.keep_forever((ctypes.c_int64 * (_Spare.SLOTS + _MOST_KEPT))())
+
+
 def start_workspace(b: Builder, *, watches: bool, helps: Workspace | None = None) -> Workspace:
     """Return a fresh workspace. Whoever starts one releases it to 0 after a kernel has failed."""
     words = b.allocate(_Own.END)
@@ -39,14 +57,49 @@ def now(b: Builder) -> Value:
 
 
 def define_allocate(module: Module) -> None:
-    """Blocks form a list, newest first, in which each starts with the address of the next."""
+    """Blocks form a list, newest first. Each starts with the words of `_Block`."""
     b = module.function("allocate", POINTER, [POINTER, INT])
     newest, size = b.parameters[0].at(Workspace.BLOCKS), b.parameters[1]
-    block = system.libc(b, "malloc", POINTER, size + 2 * CACHE_LINE)
+    older = newest.load(POINTER)
+    depth = b.branch_value(older.ne(0), b.value(0, INT), lambda: older.at(_Block.DEPTH).load() + 1)
+    # Large blocks all start a page, so their streams would fight for the same sets of a cache.
+    gap = CACHE_LINE + select(size < _PAGE, 0, (depth * (5 * CACHE_LINE)) & (_PAGE - 1))
+    room = size + 2 * CACHE_LINE + select(size < _PAGE, 0, _PAGE)
+
+    def finish_with(block: Value) -> None:
+        for word, value in ((_Block.OLDER, older), (_Block.DEPTH, depth)):
+            block.at(word).store(value)
+        newest.store(block)
+        b.finish(block.at(gap + (-block.cast("ptrtoint", INT) & (CACHE_LINE - 1)), "i8"))
+
+    with b.loop(0, select(room < _LEAST_KEPT, 0, _MOST_KEPT)) as slots:
+        slot = _spare(b).at(_Spare.SLOTS + slots.index)
+        with b.when(slot.load_atomic().ne(0)):
+            block = _exchange(slot, 0)
+            own = b.branch_value(block.ne(0), b.value(0, INT), block.at(_Block.SIZE).load)
+            with b.when((room <= own) & (own <= 2 * room)):
+                _spare(b).at(_Spare.BYTES).update_atomic("sub", own)
+                finish_with(block)
+            _drop(b, _exchange(slot, block))
+    block = system.libc(b, "malloc", POINTER, room)
     b.finish_if(block.eq(0), 0)
-    block.store(newest.load())
-    newest.store(block)
-    b.finish(block.at(CACHE_LINE + (-block.cast("ptrtoint", INT) & (CACHE_LINE - 1)), "i8"))
+    block.at(_Block.SIZE).store(room)
+    finish_with(block)
+
+
+def _spare(b: Builder) -> Value:
+    return b.value(ctypes.addressof(_spare_blocks), POINTER)
+
+
+def _exchange(slot: Value, block: Value | int) -> Value:
+    word = block.cast("ptrtoint", INT) if isinstance(block, Value) else block
+    return slot.update_atomic("xchg", word).cast("inttoptr", POINTER)
+
+
+def _drop(b: Builder, spare: Value) -> None:
+    with b.when(spare.ne(0)):
+        _spare(b).at(_Spare.BYTES).update_atomic("sub", spare.at(_Block.SIZE).load())
+        system.libc(b, "free", "void", spare)
 
 
 def define_release(module: Module) -> None:
@@ -56,7 +109,16 @@ def define_release(module: Module) -> None:
         stop_if(newest.load().eq(mark))
         block = newest.load(POINTER)
         newest.store(block.load())
-        system.libc(b, "free", "void", block)
+        size, spare = block.at(_Block.SIZE).load(), _spare(b)
+        with b.when(size < _LEAST_KEPT):
+            system.libc(b, "free", "void", block)
+        with b.when(size >= _LEAST_KEPT):  # It takes the place of the one that is longest unused.
+            slot = spare.at(
+                _Spare.SLOTS + (spare.at(_Spare.TURN).update_atomic("add", 1) & (_MOST_KEPT - 1))
+            )
+            _drop(b, _exchange(slot, 0))
+            fits = spare.at(_Spare.BYTES).update_atomic("add", size) + size <= _MOST_KEPT_BYTES
+            _drop(b, b.branch_value(fits, block, lambda: _exchange(slot, block), rare=False))
     b.finish()
 
 

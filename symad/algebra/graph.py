@@ -48,6 +48,8 @@ class Graph(ABC):
         self.states: set[int] = set()  # the bound nodes that loops carry from round to round
         self.index_names: dict[int, sympy.Basic] = {}  # by level
         self.direction_names: Sequence[str] = ()  # of the latest forward sweep, for closed forms
+        # For some nodes: another node, and an equal value that is free where that one is computed.
+        self.twins: dict[int, tuple[int, Edge]] = {}
         self.facts: dict[Any, Any] = {}  # what passes have found out about nodes, and may reuse
         self.insides: dict[int, Any] = {}  # the same, for `tails`
         self._scopes: list[Scope] = [NOTHING]

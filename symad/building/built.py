@@ -62,6 +62,15 @@ class Built(NamedTuple):
                     guards.append(REQUIRE.of(graph, ZERO, graph.compare("equal", own, size), cause))
         return Built(graph, results, [*self.guards, *guards])
 
+    @property
+    def edges(self) -> list[Edge]:
+        return [*self.guards, *(edge for result in self.results for edge in result.edges())]
+
+    def with_edges(self, graph: Graph, edges: Sequence[Edge]) -> "Built":
+        rest = iter(edges[len(self.guards) :])
+        results = [result.with_edges(rest) for result in self.results]
+        return Built(graph, results, edges[: len(self.guards)])
+
     @classmethod
     @without_collecting
     def joined(cls, parts: Sequence["Built"]) -> "Built":
@@ -72,20 +81,15 @@ class Built(NamedTuple):
             for p in parts
             if p.graph is not largest and not largest.starts_with(p.graph)
         }
-        if not strangers:
-            every = [result for part in parts for result in part.results]
-            return cls(largest, every, [edge for part in parts for edge in part.guards])
-        graph = largest.fork()
-        results: list[Result] = []
-        guards: list[Edge] = []
-        for part in parts:
-            edges = [*part.guards, *(edge for result in part.results for edge in result.edges())]
-            if id(part.graph) in strangers:
-                edges = graph.adopt(part.graph, edges)
-            guards += edges[: len(part.guards)]
-            rest = iter(edges[len(part.guards) :])
-            results += [result.with_edges(rest) for result in part.results]
-        return cls(graph, results, guards)
+        graph = largest.fork() if strangers else largest
+        parts = [
+            part.with_edges(graph, graph.adopt(part.graph, part.edges))
+            if id(part.graph) in strangers
+            else part
+            for part in parts
+        ]
+        results = [result for part in parts for result in part.results]
+        return cls(graph, results, [edge for part in parts for edge in part.guards])
 
 
 def _model_values(graph: Graph, model: Model) -> list[Edge]:

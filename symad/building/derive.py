@@ -142,7 +142,7 @@ def _vjp(
         total = chain.total([ZERO, *map(chain.times, weights, values)])
         slopes = _forward_slopes(by, [total])
     else:
-        slopes = _reverse_slopes(by, values, [(0, weight) for weight in weights])
+        slopes = _reverse_slopes(by, values, [(0, weight) for weight in weights], mode)
     conjugated = ((0, j, replace(s, value=convention(s.value))) for _, j, s in slopes)
     return _assemble(by, EntryResult((), False, {0: ONE}), conjugated, any(by.is_complex))
 
@@ -156,9 +156,11 @@ def _reverse_slopes(
     by: Directions,
     values: Sequence[Edge],
     seeds: Sequence[tuple[int, Edge]],
+    mode: Mode,
     open_loops: Iterable[Edge] = (),
 ) -> Iterator[Slope]:
     sweep = Reverse(by.graph, values, by.leaves.values())
+    sweep.is_forced = mode == "reverse"
     left, chain = sweep.run(seeds, [n for _, n in open_loops]), sweep.chain
     for j, number in by.leaves.items():
         received = left.get(number, {})
@@ -195,7 +197,9 @@ def _jacobian(by: Directions, result: Result, mode: Mode) -> Result:
     slopes = (
         (i, j, s) if i < count else (i - count, j, replace(s, value=graph.mul(unit, s.value)))
         for loops, own in groups.items()
-        for i, j, s in _reverse_slopes(by, [rows[i] for i in own], [seeds[i] for i in own], loops)
+        for i, j, s in _reverse_slopes(
+            by, [rows[i] for i in own], [seeds[i] for i in own], mode, loops
+        )
         if i < count or not by.is_complex[j]
     )
     return _assemble(by, result, slopes, result.is_complex)

@@ -10,6 +10,7 @@ from ..algebra.edges import FALSE, TRUE, Edge
 from ..algebra.structure import STRUCTURED
 from ..building.built import Built, length_edges
 from ..building.results import EntryResult, ScatterResult
+from ..building.streamlining import streamlined
 from ..codegen.functions import FUNCTIONS
 from ..codegen.program import Port, Program, Store
 from ..collector import without_collecting
@@ -49,19 +50,18 @@ def lower(
         program.arguments.append(Port(shape, "D" if is_paired else "d"))
 
     shapes = {a.array: a.shape for a in arguments if a.array is not None}
-    graph: Any = (
-        built.graph.fork()
-        if built.graph.ops & STRUCTURED.keys()
-        or shapes
-        or any(isinstance(r, ScatterResult) for r in built.results)
-        else built.graph
-    )
+    graph: Any = built.graph
+    is_structured = bool(shapes or graph.ops & STRUCTURED.keys())
+    if is_structured:
+        graph = graph.fork()
+        edges = streamlined(graph, before := built.edges)
+        built = built if edges is before else built.with_edges(graph, edges)
     lowering = Lowering(graph, program, lanes)
     lowering.inputs, lowering.shapes = inputs, shapes
     if requirements := _requirements(graph, arguments) if shapes else []:
         lowering.block(requirements)
         program.requirements = [lowering.condition(edge) for edge in requirements]
-    found = causes(graph, shapes, built.guards) if graph is not built.graph else []
+    found = causes(graph, shapes, built.guards) if is_structured else []
     faults = {cause: Bounds(graph, shapes, cause).fault(built.guards) for cause in found}
     faults = {cause: fault for cause, fault in faults.items() if fault != FALSE}
     roots, finishes = list(faults.values()), []

@@ -66,7 +66,8 @@ class Forward:
     def directions(self, number: int) -> list[int]:
         """Return those in which a scalar or an array varies, and its user needs it."""
         known = self.known.get(number, ())
-        found = known.directions if isinstance(known, ElementTangents) else known
+        own = known if isinstance(known, dict) else ()
+        found = known.directions if isinstance(known, ElementTangents) else own
         return [j for j in found if self._last is None or j <= self._last]
 
     def run(self, order: Iterable[int], outputs: Sequence[Edge]) -> None:

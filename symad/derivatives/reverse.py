@@ -43,6 +43,9 @@ def active_nodes(graph: Graph, order: Sequence[int], leaves: Iterable[int]) -> s
 class Reverse:
     """Sweeps from one set of outputs down to the leaves, which are variables and arrays."""
 
+    # Whether an op must use reverse mode within itself too, even where forward mode is cheaper.
+    is_forced = False
+
     def __init__(self, graph: Graph, outputs: Sequence[Edge], leaves: Iterable[int]) -> None:
         self.graph, self.outputs, self.chain = graph, outputs, Chain(graph)
         self.order, self.leaves = graph.reach(outputs), set(leaves)

@@ -98,13 +98,26 @@ class _Pass:
     def run(self, is_ordered: bool) -> None:
         lowering, lanes = self.lowering, self.lowering.lanes
         lowering.lanes = 0  # only the outermost pass has lanes and threads
-        if not lanes or is_ordered or 0 <= (self.count.known or -1) < lanes:
+        known = self.count.known or 0
+        if lanes and not self.totals and 1 < known <= 2 * lanes and self._is_one_long_vector():
+            width = 1 << (known - 1).bit_length()
+            found = self._apart(self.count, known, self._term_at, lanes=width)
+        elif not lanes or is_ordered or 0 < known < lanes:
             found = self._in_blocks(self.first, 1, self.count, self.count, self.additions)
         else:
             found = self._on_lanes(lanes)
         lowering.lanes = lanes
         for total, parts in zip(self.totals, self._by_total(found), strict=True):
             lowering.define(total.number, parts)
+
+    def _term_at(self, k: Int) -> Parts:
+        return self._term(self.first + k, self.additions)
+
+    def _is_one_long_vector(self) -> bool:
+        """Return whether each round has a loop to run, and elements of its own to write."""
+        ops = (self.lowering.graph.nodes[number][0] for number in self.inside)
+        is_long = any(op in STRUCTURED and STRUCTURED[op].is_loop for op in ops)
+        return is_long and all(a.is_alone and isinstance(a.target, Buffer) for a in self.additions)
 
     def _by_total(self, registers: Parts) -> list[Parts]:
         rest = iter(registers)

@@ -7,7 +7,7 @@ import sympy
 
 from ..algebra.edges import ONE, ZERO, Edge
 from ..algebra.graph import Graph
-from ..algebra.structure import StructuredOp
+from ..algebra.structure import STRUCTURED, StructuredOp
 from ..derivatives.chain import Chain
 from ..derivatives.partials import is_inert
 
@@ -53,6 +53,17 @@ class Slot(NamedTuple):
     update: Edge
 
 
+def is_seen_through(graph: Graph, number: int) -> bool:
+    op = graph.nodes[number][0]
+    return op in STRUCTURED and STRUCTURED[op].is_seen_through
+
+
+def inputs_of(graph: Graph, numbers: Sequence[int]) -> list[int]:
+    """Return some nodes, with the operands of those whose users look straight at them."""
+    inner = (m for n in numbers if is_seen_through(graph, n) for m in graph.needs(n))
+    return list(dict.fromkeys([*numbers, *inner]))
+
+
 def flows(graph: Graph, index: Edge, slots: Sequence[Slot]) -> list[tuple[list[int], list[int]]]:
     """Return, for each slot, the slots and the outside nodes that its update may vary with."""
     states = [slot.state[1] for slot in slots]
@@ -68,9 +79,8 @@ def flows(graph: Graph, index: Edge, slots: Sequence[Slot]) -> list[tuple[list[i
     for slot in slots:
         mask = masks.get(slot.update[1], 0)
         bits = [bit for bit in range(mask.bit_length()) if mask >> bit & 1]
-        found.append(
-            ([b for b in bits if b < len(states)], [sources[b] for b in bits if b >= len(states)])
-        )
+        outer = inputs_of(graph, [sources[b] for b in bits if b >= len(states)])
+        found.append(([b for b in bits if b < len(states)], outer))
     return found
 
 

@@ -126,6 +126,8 @@ def _call(
 class Factor(StructuredOp):
     """(*entries): the LU factors of a square matrix. Its data is the number of rows."""
 
+    is_seen_through = True
+
     def of(self, graph: Graph, rows: Collection[Iterable[Edge]]) -> Edge:
         return 1, graph.node(self.name, tuple(entry for row in rows for entry in row), len(rows))
 
