@@ -4,7 +4,7 @@ from importlib import import_module
 from types import ModuleType
 
 from . import storage
-from .constructs import array, interp, scan, solve, spline
+from .constructs import array, implicit, interp, scan, solve, spline
 from .errors import CheckError, SymadError
 from .forms import canonical, diff
 from .function import Function, join
@@ -19,6 +19,7 @@ __all__ = [
     "canonical",
     "diff",
     "dual",
+    "implicit",
     "interp",
     "join",
     "lambdify",

@@ -79,6 +79,9 @@ class Term:
     def __and__(self, other: Term) -> Term:
         return Term(self.graph, self.graph.both(self.edge, other.edge))
 
+    def __or__(self, other: Term) -> Term:
+        return Term(self.graph, self.graph.either(self.edge, other.edge))
+
     __invert__ = __neg__
 
 

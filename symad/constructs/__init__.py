@@ -4,8 +4,9 @@ These are SymPy objects that only say what is meant. `reading` and `dual` each g
 """
 
 from .arrays import array
+from .equations import implicit
 from .linear import solve
 from .recurrences import scan
 from .tables import interp, spline
 
-__all__ = ["array", "interp", "scan", "solve", "spline"]
+__all__ = ["array", "implicit", "interp", "scan", "solve", "spline"]

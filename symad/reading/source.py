@@ -17,6 +17,8 @@ from ..structured.data import DATA, LENGTH
 from ..structured.derivative import DERIVATIVE
 from ..trees import postorder
 from . import arithmetic, arrays, binders, calls, conditions, functions, matrices  # noqa: F401 (they register their readers)
+
+from . import equations, integrals  # noqa: F401  # isort: skip
 from .data import length_symbols
 from .translate import ArrayValue, Translator
 

@@ -20,7 +20,7 @@ from ..algebra import table
 from ..algebra.edges import FALSE, ONE, ZERO, Edge
 from ..algebra.graph import Graph
 from ..algebra.op import Term, where
-from ..algebra.structure import Scope, StructuredOp
+from ..algebra.structure import NOTHING, Scope, StructuredOp
 from ..constructs.numbers import Numbers
 from ..derivatives.partials import is_inert
 from ..derivatives.reverse import active_nodes
@@ -106,6 +106,7 @@ AT_ZERO, AT_WHOLE_NUMBERS = _Zero(), _WholeNumbers()
 class Switch:
     argument: Edge
     thresholds: Thresholds
+    bound: Scope  # the bound nodes that vary, and none if they are variables
     # Whether some node jumps there. Otherwise only slopes do.
     is_jump: bool = False
     # The bound nodes of sums and loops within the body that the argument depends on. If there are
@@ -304,9 +305,9 @@ def switches_in(graph: Graph, edges: Sequence[Edge], bound: Collection[int]) -> 
     A condition on something that only changes in steps, as `floor(x) < 2` is, is no switch.
     """
     around = frozenset(bound).union(*(graph.scope(n) for _, n in edges))
-    are_variables = not all(n in graph.scope(n) for n in bound)
-    order = graph.reach(edges, ends=() if are_variables else set(graph.split(bound, edges)[1]))
-    if not are_variables:  # A node in the body may bind the same nodes for itself.
+    own = frozenset(n for n in bound if n in graph.scope(n))
+    order = graph.reach(edges, ends=set(graph.split(own, edges)[1]))
+    if own:  # A node in the body may bind the same nodes for itself.
         carriers = graph.states.union(bound)
         order = [n for n in order if not graph.scope(n).isdisjoint(carriers)]
     moving = moving_nodes(graph, order, bound)
@@ -316,14 +317,14 @@ def switches_in(graph: Graph, edges: Sequence[Edge], bound: Collection[int]) -> 
         if moving.isdisjoint(n for _, n in args):
             continue
         if op == CALL.name and _has_switches(data):
-            found[number,] = Switch((1, number), AT_ZERO, is_jump=True, is_hidden=True)
+            found[number,] = Switch((1, number), AT_ZERO, own, is_jump=True, is_hidden=True)
         for position, (term, thresholds) in enumerate(_arguments(graph, number, args)):
             c, n = term.edge
             if n not in moving and n not in _with_new(graph, term.edge, moving):
                 continue
             argument, scale = ((1, n), c) if thresholds is AT_ZERO else (term.edge, 1)
             inner = graph.scope(number) - around
-            switch = found.setdefault((argument, thresholds), Switch(argument, thresholds))
+            switch = found.setdefault((argument, thresholds), Switch(argument, thresholds, own))
             is_jump = KINDS[op].is_jump
             switch.is_jump |= is_jump(data) if callable(is_jump) else is_jump
             switch.is_hidden |= isinstance(thresholds, Knots) and thresholds.array[1] in moving
@@ -355,7 +356,7 @@ def held(
 ) -> list[Edge]:
     """Return the edges with each of these switches held on a side.
 
-    `sample_of(switch, argument)` is asked once for each, in order. It is given the argument with
+    `sample_of(switch, argument)` is asked once for each, inner ones first. It is given the argument with
     the switches inside it held already. No derivative goes through a sample.
     """
     places: dict[int, dict[int, tuple[Switch, Any]]] = {}
@@ -366,14 +367,20 @@ def held(
     at_knots = {s.argument for s in switches if isinstance(s.thresholds, Knots)}
     samples: dict[Switch, Term] = {}
     new: dict[int, Edge] = {}
+    seen: set[int] = set()
+    # A node that binds these for itself may have the same switches, which are none of ours.
+    carriers = switches[0].bound if switches else NOTHING
 
     def sample(switch: Switch) -> Term:
         if switch not in samples:
-            (argument,) = graph.substitute([switch.argument], new) if new else [switch.argument]
+            for number in graph.reach([switch.argument], ends=seen):
+                rebuild(number)
+            argument = graph.moved(switch.argument, new)
             samples[switch] = Term(graph, FROZEN.of(graph, sample_of(switch, argument)))
         return samples[switch]
 
-    for number in graph.reach(edges, min(places, default=len(graph.nodes)) - 1):
+    def rebuild(number: int) -> None:
+        seen.add(number)
         op, args, data = graph.nodes[number]
         moved = [graph.moved(arg, new) for arg in args]
         if own := places.get(number):
@@ -383,12 +390,16 @@ def held(
                 for k, (term, _) in enumerate(_arguments(graph, number, moved))
             ]
             new[number] = KINDS[op].held(sides, data, *_terms(graph, moved)).edge
-        elif op == "equal" and (switch := at_zero.get(_difference(graph, *args))) in samples:
-            new[number] = samples[switch].equals(0).edge  # type: ignore[index]
+        elif op == "equal" and (switch := at_zero.get(_difference(graph, *args))):
+            new[number] = sample(switch).equals(0).edge
         elif op == "equal" and args[0] in at_knots and graph.nodes[args[1][1]][0] == LOAD.name:
             new[number] = FALSE  # A table is on one side of its knot, even at the knot.
-        elif list(args) != moved:
+        elif list(args) != moved and not (carriers and graph.scope(number).isdisjoint(carriers)):
             new[number] = graph.again(number, moved)
+
+    for number in graph.reach(edges) if switches else ():
+        if number not in seen:
+            rebuild(number)
     return [graph.moved(edge, new) for edge in edges]
 
 

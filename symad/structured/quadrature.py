@@ -1,0 +1,39 @@
+"""Hand the integrals of bodies without switches to the quadrature."""
+
+from collections.abc import Sequence
+
+from ..algebra.edges import ONE, ZERO, Edge
+from ..lowering.nodes import Lowering
+from ..lowering.quadrature import Place, Sample, integrate
+from ..lowering.routines import evaluate
+from .bodies import BOUND, size_of_terms
+from .features import from_anchor, may_hide
+
+
+def lower_integrals(lowering: Lowering, numbers: Sequence[int]) -> None:
+    """Integrals over one range share the evaluations of their bodies."""
+    groups: dict[tuple[Edge, ...], list[int]] = {}
+    for number in numbers:
+        groups.setdefault(lowering.graph.nodes[number][1][:3], []).append(number)
+    for (x, low, high), members in groups.items():
+        _lower(lowering, x, low, high, members)
+
+
+def _lower(lowering: Lowering, x: Edge, low: Edge, high: Edge, members: Sequence[int]) -> None:
+    graph = lowering.graph
+    place = [BOUND.new(graph, name) for name in Place._fields]
+    edges = []
+    for number in members:
+        body = graph.nodes[number][1][3]
+        unseen = graph.select(may_hide(graph, body, x, *place[2:]), ONE, ZERO)
+        edges += [body, size_of_terms(graph, body, [x[1]]), unseen]
+    edges = from_anchor(graph, edges, x, *place[:2])
+
+    def samples(values: Place) -> list[Sample]:
+        found = evaluate(lowering, {n: [v] for (_, n), v in zip(place, values, strict=True)}, edges)
+        return [Sample(found[k], *found[k + 1], *found[k + 2]) for k in range(0, len(edges), 3)]
+
+    widths = [1 + (number in graph.complex) for number in members]
+    found = integrate(samples, widths, lowering.real(low), lowering.real(high))
+    for number, parts in zip(members, found, strict=True):
+        lowering.define(number, [part.signed for part in parts])
