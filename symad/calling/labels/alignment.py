@@ -11,7 +11,8 @@ from ..units import are_bare, without_units
 from . import matching
 from .libraries import Axis, has_labels, is_labelled, library_of
 from .matching import Piece
-from .meaning import DataAxis, meaning
+from .meaning import meaning
+from .subscripts import DataAxis
 
 
 class Alignment:
@@ -28,6 +29,7 @@ class Alignment:
         self._pieces: list[Piece] = []
         # The arguments that have batch axes without labels, and how many.
         self._unlabelled: dict[str, int] = {}
+        self._lengths: dict[int, int] = {}  # of the data's axes in `_own`, by identity
         nested = [self._split(argument, value, ()) for argument, value in pairs]
         self.library = library = library_of([piece.value for piece in self._pieces])
         for piece in self._pieces:
@@ -57,6 +59,9 @@ class Alignment:
             return result
         rank = result.ndim - len(shape)
         own = own if len(own) == rank else [Axis()] * rank  # lambdify may flatten a column
+        # An array may run along a data array and stop short of its end, as differences do.
+        lengths = zip(own, result.shape, strict=False)
+        own = [axis if self._lengths.get(id(axis), n) == n else Axis() for axis, n in lengths]
         fits = result.shape[rank:] == shape and self.library.can_label(own, len(shape))
         return self.library.label(result, own) if fits else result
 
@@ -144,11 +149,14 @@ class Alignment:
             ) from error
 
     def _result_axes(self, axes: Sequence[Hashable]) -> list[Axis]:
-        """A derivative's axes have the labels of what it is taken by."""
-        known: dict[Hashable, Axis] = {
-            DataAxis(piece.argument.array, piece.depth + k): self._axis(piece, k)
-            for piece, k in self._own_axes(True)
-        }
+        """An axis has the labels of what a derivative is taken by, or what an array runs along."""
+        known: dict[Hashable, Axis] = {}
+        for piece, k in self._own_axes(True):
+            own = DataAxis(piece.argument.array, piece.depth + k)
+            for along in axes:
+                if type(along) is frozenset and own in along and along not in known:
+                    known[along] = self._axis(piece, k)
+                    self._lengths[id(known[along])] = piece.value.shape[k]
         for piece in self._pieces:
             places = {variable: k for k, variable in enumerate(piece.variables)}
             for wrt in axes if piece.is_named else ():
