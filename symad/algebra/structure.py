@@ -28,6 +28,7 @@ class StructuredOp:
     is_inert = False  # whether no derivative passes through it
     is_integer = False  # whether it is lowered to an integer
     is_loop = False  # whether it runs a loop, which it may share with others
+    has_moving_switches = False  # whether it varies even with what only its conditions read
     is_seen_through = False  # whether the rules of its users go straight to its operands
     passes_conjugate = False  # whether its conjugate is the same op on conjugate operands
     is_written_in_place = False  # whether `steps` never gives it a name

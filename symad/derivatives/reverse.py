@@ -23,6 +23,7 @@ Received = dict[int, dict[int, list]]
 def active_nodes(graph: Graph, order: Sequence[int], leaves: Iterable[int]) -> set[int]:
     """Return those nodes of `order` that may vary with the leaves."""
     active, nodes = set(leaves), graph.nodes
+    moved = {op for op in graph.ops & STRUCTURED.keys() if STRUCTURED[op].has_moving_switches}
     while True:
         for number in order:
             op, args, _ = nodes[number]
@@ -31,6 +32,9 @@ def active_nodes(graph: Graph, order: Sequence[int], leaves: Iterable[int]) -> s
                     if not is_inert(op):
                         active.add(number)
                     break
+            else:
+                if op in moved and not active.isdisjoint(graph.needs(number)):
+                    active.add(number)
         # The states of a loop vary if anything in the loop does.
         loops = (nodes[n] for n in active if nodes[n][0] in STRUCTURED) if graph.states else ()
         groups = (group for op, args, data in loops for group in STRUCTURED[op].groups(args, data))
