@@ -25,13 +25,13 @@ def main() -> int:
     add("--only", nargs="+", default=[], metavar="NAME", help="rows whose name holds one of these")
     add("--peers", nargs="*", default=list(PEERS), choices=PEERS, help="none: symad alone")
     add("--quick", action="store_true", help="fewer rounds, and none of the largest sizes")
-    add("--chart", metavar="PATH", help="draw the core suite's ratios as an SVG")
+    add("--chart", metavar="PATH", help="draw the core or the odes suite as an SVG")
     options = parser.parse_args()
     chosen = names if options.suites == ["all"] else options.suites
     if unknown := set(chosen) - set(names):
         parser.error(f"no suite {', '.join(sorted(unknown))}; choose from {', '.join(names)}")
-    if options.chart and "core" not in chosen:
-        parser.error("--chart draws the core suite; add it to the suites")
+    if options.chart and len({"core", "odes"}.intersection(chosen)) != 1:
+        parser.error("--chart draws the core or the odes suite; choose one of them")
     if not hasattr(os, "sched_setaffinity"):
         parser.error("the benchmarks need Linux, to hold peers to one core")
 

@@ -54,9 +54,15 @@ class Bench:
         one_core: bool = False,
         warm: float = 1,
         limit: float = 30,
+        has_symad: bool = True,
+        is_compared: bool = True,
     ) -> dict[str, Outcome]:
-        """Time `job(*args)` of symad and of each peer. `measure` holds "ready", "call" or both."""
-        outcomes = {peer: Outcome() for peer in self.chosen(peers)}
+        """Time `job(*args)` of symad and of each peer. `measure` holds "ready", "call" or both.
+
+        A suite that runs symad apart, or judges the answers itself, says so.
+        """
+        names = self.chosen(peers)[not (has_symad or "symad" in peers) :]
+        outcomes = {peer: Outcome() for peer in names}
         pickled = pickle.dumps(args)
         rounds, burst = (2, 0.01) if self.quick else (6, 0.02)
 
@@ -85,6 +91,8 @@ class Bench:
             for _ in range(rounds):
                 for outcome, seconds in turns(list(outcomes), "burst"):
                     outcome.call = min(outcome.call, seconds)
+        if not is_compared:
+            return outcomes
         _compare(outcomes)
         self.faults += bool(outcomes["symad"].failure)
         self.faults += sum(bool(outcome.differs_from) for outcome in outcomes.values())

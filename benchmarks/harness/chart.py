@@ -1,6 +1,6 @@
-"""Draw the ratios of some tables as an SVG."""
+"""Draw outcomes as an SVG."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from statistics import geometric_mean
 
 import matplotlib
@@ -28,6 +28,31 @@ def draw(ratios: Mapping[str, Mapping[str, float]], path: str) -> None:
     axes.invert_yaxis()
     axes.set_xlabel("Best peer's time over symad's (bars: geometric mean; dots: models)")
     axes.spines[["top", "right"]].set_visible(False)
-    # Equal ratios then give an equal file.
+    _save(figure, path)
+
+
+def draw_work_against_precision(
+    curves: Mapping[str, Mapping[str, Sequence[tuple[float, float]]]], path: str
+) -> None:
+    """Give each problem a panel, and each contender a line through its errors and times."""
+    columns = min(len(curves), 4)
+    rows = -(-len(curves) // columns)
+    figure = Figure(figsize=(2.6 * columns + 1.4, 2.3 * rows), layout="constrained")
+    peers, lines = [*dict.fromkeys(peer for own in curves.values() for peer in own)], {}
+    for k, (name, by_peer) in enumerate(curves.items()):
+        axes = figure.add_subplot(rows, columns, k + 1, title=name)
+        for peer, points in by_peer.items():
+            style = {"color": f"C{peers.index(peer)}", "linewidth": 2.5 if peer == "symad" else 1}
+            (lines[peer],) = axes.loglog(*zip(*points, strict=True), "o-", markersize=3, **style)
+        axes.minorticks_off()
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.supxlabel("Relative error")
+    figure.supylabel("Seconds")
+    figure.legend(lines.values(), lines.keys(), loc="outside right center", frameon=False)
+    _save(figure, path)
+
+
+def _save(figure: Figure, path: str) -> None:
+    # Equal figures then give an equal file.
     with matplotlib.rc_context({"svg.hashsalt": "symad"}):
         figure.savefig(path, format="svg", metadata={"Date": None})

@@ -42,7 +42,7 @@ _SIDES = {"mean": (0, 1), "before": (0,), "after": (1,)}
 class Solution(StructuredOp):
     """Its operands and data are those of a `System`. Only `Path` reads it."""
 
-    is_loop = True
+    is_loop = has_moving_switches = True
 
     def of(self, graph: Graph, system: System) -> Edge:
         if graph.any_complex(operands := system.operands()):
