@@ -1,4 +1,8 @@
-"""A program that Python can call. It starts in the interpreter, and is compiled once it is hot."""
+"""A program that Python can call. It starts in the interpreter, and is compiled once it is hot.
+
+A call that is too long for the interpreter gets a *draft* first. LLVM takes a fifth of the time for
+that, and the code is not much slower.
+"""
 
 import math
 from array import array as Words
@@ -29,7 +33,8 @@ _UNBOUNDED = 50_000  # of loops whose length is not known
 # thousand times is usually about to be called far more often.
 _PATIENCE = 0.05
 # One call may stay in the interpreter for longer, since it may be the only one.
-_PATIENCE_IN_LOOPS = 0.25
+_PATIENCE_IN_LOOPS = 0.15
+_PATIENCE_IN_DRAFTS = 0.5
 _NEVER = 1 << 62
 _DTYPES = {code: np.dtype(kind) for code, kind in (("d", float), ("D", complex), ("q", np.int64))}
 
@@ -49,10 +54,11 @@ class Executable:
         self._code: list[Code] = []  # every tier, as another thread may still be running an old one
         self._batch_kernels: dict[bytes, int] = {}
         self.is_optimised = False
+        self._draft: Module | None = None
         self._stored = program.mostly_zero()
         routines = sum(map(FUNCTIONS.__contains__, map(itemgetter(0), program.code)))
         compile_time = _COMPILE_FIXED + _COMPILE_EACH * (len(program.code) + 10 * routines)
-        self._budget = int(_PATIENCE * compile_time)
+        self._budget, self._compile_time = int(_PATIENCE * compile_time), compile_time
         estimates = Estimates(program)
         work = estimates.of_block(program.body)
         clearing = _RESULT_ELEMENT * sum([port.size for port in program.results])
@@ -66,9 +72,9 @@ class Executable:
         has_own_lanes = any([s.is_shared for s in program.body if type(s) is Loop])
         width = _NEVER if program.needs_lanes else self.target.width * (8 if has_own_lanes else 1)
         cost = int(min(cost + clearing, _NEVER))
-        self._tier = Words("q", [0, 0, cost, width, self._budget, self._budget])
+        self._tier = Words("q", [0, 0, cost, width, self._budget, self._budget, 0])
         if program.needs_lanes:
-            self._compile(None)
+            self._compile(True)
         else:
             self._tier[Tier.POINT], self._tape = interpreter.record(
                 program, arrays, estimates, patience
@@ -146,22 +152,29 @@ class Executable:
     def optimise(self) -> int:
         """Compile for single points now, and for a batch when it comes. Return the point kernel."""
         self._budget = self._tier[Tier.BATCH_BUDGET] = 0
-        self._compile(None)
+        self._compile(False)
         return int(self._tier[Tier.POINT])
 
-    def _load(self, module: Module, name: str) -> int:
-        self._code.append(code := Code(module, self.target))
+    def _load(self, module: Module, name: str, level: int = 2) -> int:
+        self._code.append(code := Code(module, self.target, level))
         return code.addresses[name]
 
-    def _compile(self, layouts: bytes | None) -> None:
+    def _compile(self, layouts: bytes | bool) -> None:
+        """Compile for batches of these layouts, or for points. True means that a call waits."""
         tier = self._tier
         with LOCK:
+            if layouts is True and not (self.is_optimised or self._draft):
+                self._draft = self.point_module()
+                tier[Tier.POINT] = self._load(self._draft, "point", level=0)
+                tier[Tier.POINT_BUDGET] = int(_PATIENCE_IN_DRAFTS * self._compile_time)
+                tier[Tier.DRAFT_LIMIT] = self._compile_time
+                return
             optimise_entry()
-            if layouts is None:
+            if isinstance(layouts, bool):
                 if not self.is_optimised:
-                    tier[Tier.POINT] = self._load(self.point_module(), "point")
-                    self.is_optimised = True
-                tier[Tier.POINT_BUDGET] = _NEVER
+                    tier[Tier.POINT] = self._load(self._draft or self.point_module(), "point")
+                    self.is_optimised, self._draft = True, None
+                tier[Tier.POINT_BUDGET], tier[Tier.DRAFT_LIMIT] = _NEVER, 0
             elif layouts not in self._batch_kernels:
                 module = self.target.module()
                 batch_kernel(module, self.program, self.arrays, self.target.width, layouts)

@@ -136,6 +136,10 @@ class _Tape:
         self.words += release
 
     def _loop(self, loop: Loop) -> None:
+        own: Block = [s for s in loop.test + loop.body if not isinstance(s, Loop)]
+        time = int(self._estimates.of_block(own).interpreted) + 10
+        if loop.stop is None:
+            self.words += "afford", time, loop.count
         self._move(loop.starts, loop.carried)
         self.words += "int", 0, loop.index
         release = self._mark(loop.test + loop.body)
@@ -147,8 +151,6 @@ class _Tape:
         self._move(loop.updates, loop.finals)
         self._move(loop.finals, loop.carried)
         self.words += release
-        own: Block = [s for s in loop.test + loop.body if not isinstance(s, Loop)]
-        time = int(self._estimates.of_block(own).interpreted) + 10
         self.words += "repeat", top - len(self.words), time, loop.index
         for jump in exits:
             self._land(jump)
@@ -292,6 +294,12 @@ def _repeat(h: _Handler) -> Value:
     return target
 
 
+def _afford(h: _Handler) -> None:
+    """Give up at once before a loop that would use up the patience."""
+    rounds = h.registers.at(_PATIENCE).load() / h.word()
+    h.fail_if(h.operand(INT) > rounds, TOO_SLOW)
+
+
 def _fail_if(h: _Handler) -> None:
     status, truth = h.word(), h.word()
     h.fail_if(h.operand(INT).eq(truth), status)
@@ -302,6 +310,7 @@ _CONTROL: dict[str, Callable[[_Handler], Value | None]] = {
     "jump": lambda h: h.here.at(h.word()),
     "jump_if": _jump_if(lambda h: h.operand(BOOL)),
     "jump_at_end": _jump_if(lambda h: h.operand(INT) >= h.operand(INT)),
+    "afford": _afford,
     "repeat": _repeat,
     "call": _call,
     "return": lambda h: h.operand(POINTER),

@@ -142,7 +142,7 @@ class Statements:
             yield f"(void){values[0]};"
         elif op == "table":
             kind, words = ("int64_t", "q") if instruction[2] else ("double", "d")
-            numbers = ", ".join(map(_literal, memoryview(instruction[1]).cast(words) or [0]))  # type: ignore[call-overload]
+            numbers = ", ".join(map(_literal, memoryview(instruction[1]).cast(words)))  # type: ignore[call-overload]
             yield from textwrap.wrap(
                 f"static const {kind} {name}[] = {{{numbers}}};", 92, break_on_hyphens=False
             )

@@ -117,6 +117,7 @@ class Workspace:
     def parallel(self, task: Builder, context: Value, count: Value, most: Value | int) -> Value:
         """Run `task(context, first, stop, workspace)` on threads, and return a status.
 
-        A task covers up to `most` of the count, and fewer towards the end, so all end together.
+        A task covers up to `most` of the count, or more if those turn out to be quick. It covers
+        fewer towards the end, so that all end together.
         """
         return self._call(Service.PARALLEL, self.builder.pointer_to(task), context, count, most)

@@ -257,4 +257,8 @@ class Emitter:
             buffer.write(element, mask, value, is_added=op == "accumulate")
         else:
             mask = self._mask(is_valid, is_wide=element.width > 1)
-            self.values[register] = buffer.read(element, mask, INT if "int" in op else DOUBLE)
+            kind = INT if "int" in op else DOUBLE
+            if op.startswith("lookup") and isinstance(element, Value) and element.width > 1:
+                self.values[register] = memory.look_up(buffer.start, element, mask, kind)
+            else:
+                self.values[register] = buffer.read(element, mask, kind)

@@ -121,6 +121,21 @@ def load(start: Value, offset: Offset, mask: Mask, kind: str, size: int, width: 
     return b.branch_value(is_partial, whole, lambda: load(start, offset.vector(), mask, kind, size))
 
 
+def look_up(table: Value, element: Value, mask: Mask, kind: str) -> Value:
+    """Read a table in each lane. Neighbouring points mostly want one element, so try that first."""
+    b, element = table.builder, element if mask is None else select(mask, element, 0)
+
+    def one_by_one() -> Value:
+        loaded = [table.at(element.lane(k)).load(kind) for k in range(element.width)]
+        empty = b.undefined(kind, element.width)
+        return reduce(lambda vector, k: vector.with_lane(k, loaded[k]), range(element.width), empty)
+
+    first = element.lane(0)
+    shared = table.at(first).load(kind).splat(element.width)
+    found = b.branch_value(element.ne(first).any(), shared, one_by_one, rare=False)
+    return found if mask is None else select(mask, found, 0)
+
+
 class Buffer(NamedTuple):
     """Words in memory. A wide buffer has a vector of them for each element."""
 

@@ -21,6 +21,7 @@ from .invocation import Invocation, Own
 from .layout import GRAIN, LARGE_RESULT, NO_BATCH, PortWord, Tier, port_words, tier_word
 from .pool import new_workspace
 from .results import make_results, make_scalars
+from .workspace import now, set_deadline
 
 _METH_FASTCALL_KEYWORDS = 0x82
 # Work shorter than this many nanoseconds keeps the GIL.
@@ -106,7 +107,7 @@ def _spend(call: Invocation, budget: Tier, work: Value, key: Value) -> None:
     tier_word(call.plan, budget).store(left)
     with b.when(left < 0, rare=True):
         done = python(b, "PyObject_CallOneArg", POINTER, call.own(Own.COMPILE), key)
-        with b.when(done.eq(0) & key.ne(id(None))):
+        with b.when(done.eq(0) & (budget == Tier.BATCH_BUDGET)):
             python(b, "Py_DecRef", "void", key)
         call.fail_if(done.eq(0))
         python(b, "Py_DecRef", "void", done)
@@ -139,9 +140,9 @@ def _batch_kernel(call: Invocation, work: Value) -> Value:
 
 def _execute(call: Invocation) -> None:
     b = call.b
-    with b.loop(0, 2, carried=[b.value(TOO_SLOW, INT)]) as attempts:
+    with b.loop(0, 3, carried=[b.value(TOO_SLOW, INT)]) as attempts:
         attempts.stop_if(attempts.carried[0].ne(TOO_SLOW))
-        attempts.carried = [_attempt(call, is_second=attempts.index.ne(0))]
+        attempts.carried = [_attempt(call, is_again=attempts.index.ne(0))]
     (status,) = attempts.carried
     with b.when(status.ne(0), rare=True):
         # An interrupt has set its exception already.
@@ -156,24 +157,32 @@ def _execute(call: Invocation) -> None:
         b.jump(call.failed)
 
 
-def _attempt(call: Invocation, is_second: Value) -> Value:
-    """Run a kernel and return its status. A second attempt follows an interpreter that gave up."""
+def _attempt(call: Invocation, is_again: Value) -> Value:
+    """Run a kernel and return its status. An attempt `is_again` after a tier that gave up."""
     b, plan, null = call.b, call.plan, call.b.value(0, POINTER)
     points = select(call.points.load().eq(NO_BATCH), 1, call.points.load())
     work = points * tier_word(plan, Tier.COST).load()
     is_wide = points >= tier_word(plan, Tier.WIDTH).load()
     kernel = b.branch_value(is_wide, null, lambda: _batch_kernel(call, work))
-    with b.when(~is_wide | is_second):
-        spent = select(is_second, tier_word(plan, Tier.POINT_BUDGET).load() + 1, work)
-        _spend(call, Tier.POINT_BUDGET, spent, b.value(id(None), POINTER))
+    with b.when(~is_wide | is_again):
+        spent = select(is_again, tier_word(plan, Tier.POINT_BUDGET).load() + 1, work)
+        key = select(is_again, b.value(id(True), POINTER), b.value(id(False), POINTER))
+        _spend(call, Tier.POINT_BUDGET, spent, key)
     is_long, workspace = work > _RELEASE_GIL, new_workspace(b, watches=True)
     thread = b.branch_value(is_long, null, lambda: python(b, "PyEval_SaveThread", POINTER))
+    limit = tier_word(plan, Tier.DRAFT_LIMIT).load()
+    is_timed = limit.ne(0) & kernel.eq(0)
+    began = b.branch_value(is_timed, limit, lambda: now(b))
+    set_deadline(workspace, select(is_timed, began + limit, 0))
     is_direct = points.eq(1) & call.is_scattered.load().eq(0) & kernel.eq(0)
     status = b.branch_value(
         is_direct, b.value(0, INT), lambda: call_point(plan, call.pointers, workspace), rare=False
     )
     operands = plan, call.frame, points, kernel, workspace.words
     status = b.branch_value(~is_direct, status, lambda: b.call(call.run, *operands))
+    with b.when(is_timed, rare=True):
+        budget = tier_word(plan, Tier.POINT_BUDGET)
+        budget.store(budget.load() - (now(b) - began))
     with b.when(status.ne(0), rare=True):
         workspace.release(0)
     with b.when(is_long, rare=True):

@@ -18,7 +18,7 @@ class Own(IntEnum):
     CONTAINER = 1  # tuple or list, or None to return the only result as it is
     FALLBACK = 2  # called with the same arguments
     KERNELS = 3  # batch kernels' addresses, by bytes: each port's layout
-    COMPILE = 4  # called with such bytes, or with None for the point kernel
+    COMPILE = 4  # called with such bytes, or for the point kernel with whether a tier gave up
     FAIL = 5  # called with a kernel's status. What it gives takes the arguments, and raises
     NEW_LARGE = 6  # called with a result's number and the number of points, and makes its array
     KEPT = 7  # whatever the plan points to

@@ -31,6 +31,8 @@ class Tier(IntEnum):
     # Nanoseconds that may still be spent without an optimised kernel, for points and for batches.
     POINT_BUDGET = 4
     BATCH_BUDGET = 5
+    # Nanoseconds after which a call in a draft kernel gives up. It is 0 in the other tiers.
+    DRAFT_LIMIT = 6
 
 
 class PortWord(IntEnum):

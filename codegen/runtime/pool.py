@@ -12,7 +12,7 @@ from functools import cache
 
 from .. import system
 from ..ir import INT, POINTER, Builder, Module, Value, at_least, at_most, select
-from ..kernels.abi import INTERRUPTED, Service, Workspace
+from ..kernels.abi import Service, Workspace
 from ..machine import LOCK, Code, host
 from . import workspace
 from .workspace import now
@@ -20,6 +20,7 @@ from .workspace import now
 MOST_THREADS = 1024
 # In nanoseconds.
 _WORTH_WAKING, _WORTH_SHARING = 25_000, 4_000  # of the work that is left
+_LONG_TASK = 100_000  # which hides whatever a task does only once
 _STAY_AWAKE = 100_000  # as another job often follows at once
 
 
@@ -173,14 +174,15 @@ def _define_parallel(module: Module, step: Builder, worker: Builder, poll: Build
     is_shared.store(0)
 
     def watch() -> None:
-        with b.when(b.call(poll, own).ne(0)):
-            _fail(job, INTERRUPTED)
+        with b.when((status := b.call(poll, own)).ne(0)):
+            _fail(job, status)
 
     with b.forever() as stop_if:
         left = b.call(step, job, own)
         stop_if(left.eq(0))
         each, helpers = (now(b) - began) / (count - left), pool.load() - 1
-        job.at(_Job.MOST).store(most)  # the first task was short, to see how long the job is
+        # The first task was short, to see how long the job is.
+        job.at(_Job.MOST).store(at_least(most, _LONG_TASK / (each + 1)))
         is_awake = (pool.at(_Pool.STARTED).load() > 0) & pool.at(_Pool.WORKERS + 1).load().eq(0)
         is_long = each * left > select(is_awake, _WORTH_SHARING, _WORTH_WAKING)
         with (

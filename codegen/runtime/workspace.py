@@ -6,7 +6,7 @@ from enum import IntEnum
 
 from .. import system
 from ..ir import INT, POINTER, Builder, Module, Value, select
-from ..kernels.abi import CACHE_LINE, FUEL, INTERRUPTED, Service, Workspace
+from ..kernels.abi import CACHE_LINE, FUEL, INTERRUPTED, TOO_SLOW, Service, Workspace
 
 _SIGNAL_PERIOD = 20_000_000  # nanoseconds
 _NOT_WATCHING = -1
@@ -16,9 +16,10 @@ services = system.keep_forever((ctypes.c_int64 * len(Service))())
 
 class _Own(IntEnum):
     CALL = Workspace.OWN  # the workspace of the thread that made the call
-    IS_INTERRUPTED = Workspace.OWN + 1  # kept in that one
+    STOP = Workspace.OWN + 1  # kept in that one: 0, or the status that all threads stop with
     LOOKED = Workspace.OWN + 2  # when this thread last looked for a signal, or 0 if never
-    END = Workspace.OWN + 3
+    DEADLINE = Workspace.OWN + 3  # when to give up as too slow, or 0 for never
+    END = Workspace.OWN + 4
 
 
 class _Block(IntEnum):
@@ -44,10 +45,14 @@ def start_workspace(b: Builder, *, watches: bool, helps: Workspace | None = None
     words = b.allocate(_Own.END)
     call = words if helps is None else helps.words.at(_Own.CALL).load(POINTER)
     looked = 0 if watches else _NOT_WATCHING
-    values: list[Value | int] = [ctypes.addressof(services), FUEL, 0, call, 0, looked]
+    values: list[Value | int] = [ctypes.addressof(services), FUEL, 0, call, 0, looked, 0]
     for word, value in enumerate(values):
         words.at(word).store(value)
     return Workspace(words)
+
+
+def set_deadline(workspace: Workspace, time: Value) -> None:
+    workspace.words.at(_Own.DEADLINE).store(time)
 
 
 def now(b: Builder) -> Value:
@@ -127,16 +132,20 @@ def define_poll(module: Module) -> Builder:
     b = module.function("poll", INT, [POINTER])
     (own,) = b.parameters
     own.at(Workspace.FUEL).store(FUEL)
-    is_interrupted = own.at(_Own.CALL).load(POINTER).at(_Own.IS_INTERRUPTED)
-    b.finish_if(is_interrupted.load_atomic().ne(0), INTERRUPTED)
+    stop = own.at(_Own.CALL).load(POINTER).at(_Own.STOP)
+    b.finish_if((status := stop.load_atomic()).ne(0), status)
     looked = own.at(_Own.LOOKED).load()
     b.finish_if(looked.eq(_NOT_WATCHING), 0)
     is_due = looked.ne(0) & ((time_now := now(b)) - looked > _SIGNAL_PERIOD)
+    deadline = own.at(_Own.DEADLINE).load()
+    with b.when(deadline.ne(0) & (time_now > deadline)):
+        stop.update_atomic("xchg", TOO_SLOW)
+        b.finish(TOO_SLOW)
     own.at(_Own.LOOKED).store(select(looked.eq(0) | is_due, time_now, looked))
     b.finish_if(~is_due, 0)
     state = system.python(b, "PyGILState_Ensure", "i32")
     has_raised = system.python(b, "PyErr_CheckSignals", "i32").ne(0)
     system.python(b, "PyGILState_Release", "void", state)
-    is_interrupted.update_atomic("xchg", has_raised.cast("zext", INT))
-    b.finish(select(has_raised, INTERRUPTED, 0))
+    stop.update_atomic("xchg", status := select(has_raised, INTERRUPTED, 0))
+    b.finish(status)
     return b

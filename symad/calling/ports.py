@@ -50,12 +50,8 @@ def lower(
         program.arguments.append(Port(shape, "D" if is_paired else "d"))
 
     shapes = {a.array: a.shape for a in arguments if a.array is not None}
-    graph: Any = built.graph
-    is_structured = bool(shapes or graph.ops & STRUCTURED.keys())
-    if is_structured:
-        graph = graph.fork()
-        edges = streamlined(graph, before := built.edges)
-        built = built if edges is before else built.with_edges(graph, edges)
+    is_structured = bool(shapes or built.graph.ops & STRUCTURED.keys())
+    graph: Any = built.graph.fork() if is_structured else built.graph
     lowering = Lowering(graph, program, lanes)
     lowering.inputs, lowering.shapes = inputs, shapes
     if requirements := _requirements(graph, arguments) if shapes else []:
@@ -64,15 +60,20 @@ def lower(
     found = causes(graph, shapes, built.guards) if is_structured else []
     faults = {cause: Bounds(graph, shapes, cause).fault(built.guards) for cause in found}
     faults = {cause: fault for cause, fault in faults.items() if fault != FALSE}
-    roots, finishes = list(faults.values()), []
+    roots: Any = list(faults.values())
+    finishes = []
     for result in built.results:
         kind: Any = (_Listed if is_listed else _Placed) if result.is_sparse else _Added
         finishes.append(
             writer := (_Entries if isinstance(result, EntryResult) else kind)(lowering, result)
         )
         roots += writer.roots
+    roots = streamlined(graph, roots) if is_structured else roots
+    rest = iter(roots[len(faults) :])
+    for writer in finishes:
+        writer.take([next(rest) for _ in writer.roots])
     lowering.block(roots)
-    program.faults = [lowering.condition(fault) for fault in faults.values()]
+    program.faults = [lowering.condition(fault) for fault in roots[: len(faults)]]
     for writer in finishes:
         writer.finish()
     ops = {instruction[0] for instruction in program.code}
@@ -105,10 +106,15 @@ class _Entries:
         shape = (len(self.entries),) if result.is_sparse else result.shape
         lowering.program.results.append(Port(shape, "D" if result.is_complex else "d"))
 
+    def take(self, roots: list[Edge]) -> None:
+        """Accept the final form of the roots."""
+        self.roots = roots
+
     def finish(self) -> None:
         parts, port, is_complex = self.lowering.parts, self.port, self.is_complex
         self.lowering.program.stores += [
-            Store(port, k, tuple(parts(edge, is_complex))) for k, edge in self.entries.items()
+            Store(port, k, tuple(parts(edge, is_complex)))
+            for k, edge in zip(self.entries, self.roots, strict=True)
         ]
 
 
@@ -118,7 +124,9 @@ class _Added:
         self.port, self.parts = len(self.program.results), 1 + result.is_complex
         lengths, scatters = self.add_ports()
         self.roots = [ACCUMULATION.of(lowering.graph, lengths, scatters, label=self.port + 1)]
-        lowering.targets[self.roots[0][1]] = self.start
+
+    def take(self, roots: list[Edge]) -> None:
+        self.lowering.targets[roots[0][1]] = self.start
 
     def add_ports(self) -> tuple[Sequence[Edge], Sequence[Scatter]]:
         """Return the lengths and the scatters of what is written to them."""

@@ -103,7 +103,8 @@ class Table(Buffer):
     @classmethod
     def of(cls, program: Program, values: Any) -> Table:
         lengths = [Int.of(program, length) for length in values.shape]
-        memory = program.emit("table", values.tobytes(), values.dtype.kind == "i")
+        # An idle lane reads the first word, so there must be one.
+        memory = program.emit("table", values.tobytes() or bytes(8), values.dtype.kind == "i")
         return cls(program, memory, lengths, 1 + (values.dtype.kind == "c"))
 
     def _each_part(

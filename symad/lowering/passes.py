@@ -8,7 +8,7 @@ point, in a batch, and on any number of threads.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from ..algebra.edges import Edge
 from ..algebra.graph import Graph
 from ..algebra.patterns import terms_of
 from ..algebra.structure import STRUCTURED
+from ..codegen.program import Program
 from ..codegen.program.instructions import LARGEST_INT
 from .buffers import AdditionList, Buffer
 from .integers import Int
@@ -29,7 +30,11 @@ _SHORT_BODY = 50  # nodes
 # Each segment but the first adds to its own copy of an array. This bounds those copies.
 _MOST_PRIVATE_WORDS = 1 << 18
 
+_FEW_TOTALS = 8
+
 Parts = list[int]
+# The totals of a part of a pass: in registers, or if there are many, in a buffer.
+Piece = Parts | Buffer
 
 
 class Total(NamedTuple):
@@ -93,12 +98,24 @@ class _Pass:
         needs = [(1, n) for addition in additions for n in addition.needs(graph)]
         self.inside, _ = graph.split([self.index], [index, *self.roots, *needs])
         self.first, self.count = range_of(lowering, index)
+        if not (totals or lowering.lanes) and self.count.known is None and (gate := self._gate()):
+            self.count = self.count.only_if(lowering.condition(gate))
         self.identities = [self.program.constant(x) for total in totals for x in total.identity]
+
+    def _gate(self) -> Edge | None:
+        """Return a condition, the same in all rounds, without which they would only add zeros."""
+        graph, additions = self.lowering.graph, self.additions
+        gates = {graph.gates.get(addition.value[1], [None])[0] for addition in additions}
+        if len(gates) > 1 or any(a.is_alone or not isinstance(a.target, Buffer) for a in additions):
+            return None
+        bound = {self.index, *(n for addition in additions for _, n in addition.loops)}
+        return gate if (gate := gates.pop()) and graph.scope(gate[1]).isdisjoint(bound) else None
 
     def run(self, is_ordered: bool) -> None:
         lowering, lanes = self.lowering, self.lowering.lanes
         lowering.lanes = 0  # only the outermost pass has lanes and threads
         known = self.count.known or 0
+        found: Piece
         if lanes and not self.totals and 1 < known <= 2 * lanes and self._is_one_long_vector():
             width = 1 << (known - 1).bit_length()
             found = self._apart(self.count, known, self._term_at, lanes=width)
@@ -107,7 +124,9 @@ class _Pass:
         else:
             found = self._on_lanes(lanes)
         lowering.lanes = lanes
-        for total, parts in zip(self.totals, self._by_total(found), strict=True):
+        for total, parts in zip(
+            self.totals, self._by_total(self._in_registers(found)), strict=True
+        ):
             lowering.define(total.number, parts)
 
     def _term_at(self, k: Int) -> Parts:
@@ -157,19 +176,41 @@ class _Pass:
             return self._over(count, lambda k: term(first + k * step))
         return self._over(most.pieces(_BLOCK), block)
 
-    def _apart(self, count: Int, most: int, piece: Callable[[Int], Parts], **how: Any) -> Parts:
+    def _apart(self, count: Int, most: int, piece: Callable[[Int], Piece], **how: Any) -> Piece:
         """Like `_over`, with the pieces worked out independently and only then combined."""
         program, size = self.program, len(self.identities)
-        room = count if how.get("is_shared") else most
-        found = Buffer.allocate(program, [size, room]) if size else None
+        found = (
+            Buffer.allocate(program, [size, count if how.get("is_shared") else most])
+            if size
+            else None
+        )
         with program.loop(count.register, most_rounds=most, **how) as loop:
-            for k, part in enumerate(piece(number := Int(program, loop.index))):
-                found.write([k, number], [part])  # type: ignore[union-attr]
+            own = piece(number := Int(program, loop.index))
+            for k in _each(program, size) if isinstance(own, Buffer) else range(size):
+                found.write([k, number], own.read(k) if isinstance(own, Buffer) else [own[k]])  # type: ignore[union-attr,index]
         if found is None:
             return []
-        return self._over(count, lambda n: [found.read(k, n)[0] for k in range(size)], most)
+        if not self._are_many_alike:
+            return self._over(count, lambda n: [found.read(k, n)[0] for k in range(size)], most)
+        # One loop serves all the totals, which keeps the code short.
+        combined, (total, *_) = Buffer.allocate(program, [size]), self.totals
+        for k in _each(program, size):
+            with program.loop(count.register, self.identities[:1], most_rounds=most) as loop:
+                loop.updates = total.combine(loop.carried, found.read(k, Int(program, loop.index)))
+            combined.write([k], loop.finals)
+        return combined
 
-    def _on_lanes(self, width: int) -> Parts:
+    @property
+    def _are_many_alike(self) -> bool:
+        identities = {total.identity for total in self.totals}
+        return len(self.totals) > _FEW_TOTALS and identities == {(0,)}
+
+    def _in_registers(self, piece: Piece) -> Parts:
+        if isinstance(piece, Buffer):
+            return [piece.read(k)[0] for k in range(len(self.identities))]
+        return piece
+
+    def _on_lanes(self, width: int) -> Piece:
         graph, count = self.lowering.graph, self.count
         edges = [*self.roots, *(e for a in self.additions for e in (*a.position, a.value))]
         body = [graph.nodes[n][0] for n in graph.reach(edges, self.index - 1) if graph.scope(n)]
@@ -191,9 +232,9 @@ class _Pass:
             lambda k: self._term(self.first + even + k, self.additions),
             lanes=width,
         )
-        return self._combined(found, rest)
+        return self._combined(self._in_registers(found), self._in_registers(rest))
 
-    def _in_segments(self, count: Int, lanes: int, least: int, is_even: bool) -> Parts:
+    def _in_segments(self, count: Int, lanes: int, least: int, is_even: bool) -> Piece:
         """A segment's length is a multiple of `least`. If `is_even`, no lane is ever idle."""
         program = self.program
         targets = dict.fromkeys(addition.target for addition in self.additions)
@@ -205,7 +246,7 @@ class _Pass:
         others = ((segments := count.pieces(length)) - 1).at_least(0)
         copies = [Buffer.allocate(program, [others, t.size], is_cleared=True) for t in shared]
 
-        def segment(number: Int) -> Parts:
+        def segment(number: Int) -> Piece:
             own = {t: _private(t, copy, number) for t, copy in zip(shared, copies, strict=True)}
             additions = [a._replace(target=own.get(a.target, a.target)) for a in self.additions]
             start, size = self.first + number * length, (count - number * length).at_most(length)
@@ -239,6 +280,12 @@ class _Pass:
             if moving == [self.index] and len(set(subscripts)) == 1:
                 return True
         return False
+
+
+def _each(program: Program, count: int) -> Iterator[Int]:
+    """Write a loop, whose body is that of a `for` over this."""
+    with program.loop(Int.of(program, count).register) as loop:
+        yield Int(program, loop.index)
 
 
 def _private(target: Buffer, copies: Buffer, segment: Int) -> Buffer:

@@ -1,7 +1,6 @@
 """Linear solves and determinants, by LU factors with partial pivoting."""
 
-from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from typing import Any
 
 import sympy
@@ -10,117 +9,13 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 from ..algebra.edges import ONE, ZERO, Edge, negate
 from ..algebra.graph import Graph
 from ..algebra.structure import StructuredOp
-from ..codegen.program import Program
 from ..derivatives.forward import Forward, Tangents
 from ..derivatives.reverse import Reverse
-from ..lowering.buffers import Buffer
-from ..lowering.integers import Int
+from ..lowering.factors import Factors
 from ..lowering.nodes import Lowering
-from ..lowering.real import Real
 from . import unevaluated
 from .parts import PICK, WithParts
 from .slopes import WithSlopes
-
-# The planes of a factor's buffer: L and U together, and a 1 for each exchange of two rows.
-_ENTRIES, _EXCHANGES = 0, 1
-
-
-class _Factors:
-    """Writes LU as loops. Each lane pivots by itself, so there is no pivot to look up: the pivot's
-    row is compared with each row below it in turn, and exchanged with any that is larger."""
-
-    def __init__(self, program: Program, memory: int, size: int) -> None:
-        self.program, self.size = program, size
-        self.buffer = Buffer(program, memory, [Int.of(program, n) for n in (2, size, size)])
-
-    def _get(self, *position: Int | int) -> Real:
-        return Real(self.program, self.buffer.read(*position)[0])
-
-    def _put(self, value: Real, *position: Int | int) -> None:
-        self.buffer.write(position, [value.signed])
-
-    @contextmanager
-    def _each(self, first: Int | int, count: Int | None = None) -> Iterator[Int]:
-        """Loop from `first` to the end of a row, or else for `count` rounds."""
-        count = count or Int.of(self.program, self.size) - first
-        with self.program.loop(count.register, most_rounds=self.size) as loop:
-            yield Int(self.program, loop.index) + first
-
-    def _carrying(self, first: Int | int, start: Real, step: Callable[[Int, Real], Real]) -> Real:
-        program, count = self.program, Int.of(self.program, self.size) - first
-        with program.loop(count.register, [start.signed], most_rounds=self.size) as loop:
-            index, carried = Int(program, loop.index) + first, Real(program, loop.carried[0])
-            loop.updates = [step(index, carried).signed]
-        return Real(program, loop.finals[0])
-
-    def factor(self) -> list[int]:
-        get, put = self._get, self._put
-        with self._each(0) as k:
-            with self._each(k + 1) as i:
-                is_larger = abs(get(_ENTRIES, i, k)) > abs(get(_ENTRIES, k, k))
-                put(is_larger.choose(1, 0), _EXCHANGES, k, i)
-                with self._each(k, (self.size - k).only_if(is_larger.register)) as j:
-                    above, below = get(_ENTRIES, k, j), get(_ENTRIES, i, j)
-                    put(below, _ENTRIES, k, j)
-                    put(above, _ENTRIES, i, j)
-            with self._each(k + 1) as i:
-                # A column of zeros leaves a determinant of zero, rather than NaN.
-                entry = get(_ENTRIES, i, k)
-                put(ratio := entry.equals(0).choose(0, entry / get(_ENTRIES, k, k)), _ENTRIES, i, k)
-                with self._each(k + 1) as j:
-                    put(
-                        ratio.call("fnma", get(_ENTRIES, k, j), get(_ENTRIES, i, j)), _ENTRIES, i, j
-                    )
-        return []
-
-    def solve(self, right: Sequence[int]) -> list[int]:
-        program, get, x = self.program, self._get, Buffer.allocate(self.program, [self.size])
-
-        def entry(i: Int) -> Real:
-            return Real(program, x.read(i)[0])
-
-        def eliminate(rows: Any, k: Int, known: Real) -> None:
-            x.write([k], [known.signed])
-            with rows as i:
-                x.write([i], [get(_ENTRIES, i, k).call("fnma", known, entry(i)).signed])
-
-        def exchange(i: Int, held: Real) -> Real:
-            is_exchanged, other = get(_EXCHANGES, k, i).equals(1), entry(i)
-            x.write([i], [is_exchanged.choose(held, other).signed])
-            return is_exchanged.choose(other, held)
-
-        for position, register in enumerate(right):
-            x.write([position], [register])
-        with self._each(0) as k:
-            eliminate(self._each(k + 1), k, self._carrying(k + 1, entry(k), exchange))
-        with self._each(0) as done:
-            k = self.size - 1 - done
-            eliminate(self._each(0, k), k, entry(k) / get(_ENTRIES, k, k))
-        return [x.read(position)[0] for position in range(self.size)]
-
-    def determinant(self) -> list[int]:
-        def times_pivot(k: Int, product: Real) -> Real:
-            return self._carrying(
-                k + 1,
-                product * self._get(_ENTRIES, k, k),
-                lambda i, signed: self._get(_EXCHANGES, k, i).equals(1).choose(-signed, signed),
-            )
-
-        return [
-            self._carrying(0, Real(self.program, self.program.constant(1.0)), times_pivot).signed
-        ]
-
-
-def _call(
-    lowering: Lowering, factor: int, method: Callable[..., list[int]], *right: int
-) -> list[int]:
-    """Call a method of `_Factors` as a subroutine, of which there is one for each size."""
-    program, (memory, size) = lowering.program, lowering.objects[factor]
-
-    def write(memory: int, *right: int) -> list[int]:
-        return method(_Factors(program, memory, size), *[right] * bool(right))
-
-    return program.call((method, size), write, [memory, *right])
 
 
 class Factor(StructuredOp):
@@ -150,11 +45,7 @@ class Factor(StructuredOp):
             size *= 2
         else:
             entries = [lowering.value(arg) for arg in args]
-        buffer = Buffer.allocate(lowering.program, [2 * size * size])
-        for position, entry in enumerate(entries):
-            buffer.write([position], [entry])
-        lowering.objects[number] = buffer.memory, size
-        _call(lowering, number, _Factors.factor)
+        lowering.objects[number] = Factors(lowering.program, size, entries)
 
     def write(self, writer: Any, number: int) -> Any:
         _, args, size = writer.nodes[number]
@@ -213,10 +104,10 @@ class Solve(WithParts):
         (_, factor), *right = lowering.graph.nodes[number][1]
         sides = [lowering.parts(edge, number in lowering.graph.complex) for edge in right]
         if factor in lowering.graph.complex:
-            x = _call(lowering, factor, _Factors.solve, *(part for side in sides for part in side))
+            x = lowering.objects[factor].solve([part for side in sides for part in side])
             lowering.objects[number] = list(zip(x[::2], x[1::2], strict=True))
         else:  # one solve for each part of the right-hand side
-            each = [_call(lowering, factor, _Factors.solve, *b) for b in zip(*sides, strict=True)]
+            each = [lowering.objects[factor].solve(b) for b in zip(*sides, strict=True)]
             lowering.objects[number] = list(zip(*each, strict=True))
 
     def write(self, writer: Any, number: int) -> Any:
@@ -243,7 +134,7 @@ class Determinant(WithSlopes):
 
     def lower(self, lowering: Lowering, number: int) -> None:
         ((_, factor),) = lowering.graph.nodes[number][1]
-        lowering.define(number, _call(lowering, factor, _Factors.determinant))
+        lowering.define(number, lowering.objects[factor].determinant())
 
     def write(self, writer: Any, number: int) -> Any:
         return sympy.Determinant(writer.edge(writer.nodes[number][1][0]))
