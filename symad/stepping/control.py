@@ -3,68 +3,37 @@
 A condition is a `Real` whose register holds a truth value.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import reduce
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..codegen.program import Program
 from ..lowering.integers import Int
 from ..lowering.real import Real
 
-Value = Real | Int
-
-
-def number(program: Program, value: float) -> Real:
-    """Return a constant. Even a zero is an ordinary number, which a NaN is not lost in."""
-    return Real(program, program.constant(float(value)))
+# A Real, an Int, or a tuple or list of such values.
+Value = Any
 
 
 def truth(program: Program, holds: bool) -> Real:
     return Real(program, program.emit("truth", int(holds)))
 
 
-def negation(condition: Real) -> Real:
-    return condition.call("not")
-
-
-def either(*conditions: Real) -> Real:
-    return negation(reduce(Real.__and__, map(negation, conditions)))
-
-
-def at_most(a: Real, b: Real | float) -> Real:
-    return a.call("less_equal", b)
-
-
-def is_finite(x: Real) -> Real:
-    return abs(x) < float("inf")
-
-
-def smaller(a: Real, b: Real | float) -> Real:
-    """Return the smaller, or `a` if one is NaN."""
-    return (a > b).choose(b, a)
-
-
-def larger(a: Real, b: Real | float) -> Real:
-    """Return the larger, or `a` if one is NaN."""
-    return (a < b).choose(b, a)
-
-
 def is_below(a: Int, b: Int | int) -> Real:
     return Real(a.program, a.is_within(b))
 
 
-def one_if(condition: Real) -> Int:
-    return Int.of(condition.program, 1).only_if(condition.register)
+def _registers(value: Value) -> list[int]:
+    if isinstance(value, tuple | list):
+        return [register for item in value for register in _registers(item)]
+    return [value.signed if isinstance(value, Real) else value.register]
 
 
-def weighted(weights: Iterable[float], term: Callable[[int], Real]) -> Real:
-    """Return the sum of `weights[j] * term(j)`, without the terms whose weight is zero."""
-    (weight, total), *rest = [(w, term(j)) for j, w in enumerate(weights) if w]
-    return reduce(lambda total, pair: pair[1].call("fma", pair[0], total), rest, total * weight)
-
-
-def _register(value: Value) -> int:
-    return value.signed if isinstance(value, Real) else value.register
+def _like(value: Value, registers: Any) -> Value:
+    """Return a value of the same make, from an iterator of registers."""
+    if not isinstance(value, tuple | list):
+        return type(value)(value.program, next(registers))
+    items = [_like(item, registers) for item in value]
+    return value._make(items) if hasattr(value, "_make") else items
 
 
 def repeat(
@@ -78,19 +47,15 @@ def repeat(
 
     No more rounds are made once `until(*values)` holds.
     """
-    program = count.program
+    program, starts = count.program, list(starts)
     if count.known == 1 and not until:
         return list(step(Int.of(program, 0), *starts) or ())
-
-    def like_starts(registers: Sequence[int]) -> list[Value]:
-        return [type(s)(program, r) for s, r in zip(starts, registers, strict=True)]
-
-    with program.loop(count.register, [*map(_register, starts)], **traits) as loop:
-        values = like_starts(loop.carried)
+    with program.loop(count.register, _registers(starts), **traits) as loop:
+        values = _like(starts, iter(loop.carried))
         if until:
             program.stop_if(loop, until(*values).register)
-        loop.updates = [*map(_register, step(Int(program, loop.index), *values) or ())]
-    return like_starts(loop.finals)
+        loop.updates = _registers(step(Int(program, loop.index), *values) or ())
+    return _like(starts, iter(loop.finals))
 
 
 def when(
@@ -103,5 +68,5 @@ def when(
     program, (op, *known) = condition.program, condition.program.code[condition.register]
     if op == "truth":
         return list((step(*values) or ()) if known[0] else values)
-    once, is_skipped = Int.of(program, 1), negation(condition)
+    once, is_skipped = Int.of(program, 1), ~condition
     return repeat(once, values, lambda _, *own: step(*own), lambda *_: is_skipped)

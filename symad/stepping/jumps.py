@@ -7,10 +7,10 @@ from functools import partial, reduce
 
 from ..lowering.integers import Int
 from ..lowering.real import Real
-from .control import either, negation, truth, when
+from .control import when
+from .extension import Extension
 from .layout import Area, Member, Vector
 from .problem import Problem
-from .steps import Extension
 
 
 class Jumps:
@@ -28,7 +28,7 @@ class Jumps:
         return self.problem.values(self.triggers, {}, time, self.problem.reader(vector, {}, {}))
 
     def may_start(self, time: Real) -> Real:
-        return negation(either(*(x > 0 for x in self._triggers(self.problem.state, time))))
+        return ~reduce(Real.__or__, (x > 0 for x in self._triggers(self.problem.state, time)))
 
     def note(self, has_jumped: Real, fraction: Real) -> None:
         """Keep the state from which a jump is made, at a fraction of the step."""
@@ -67,9 +67,7 @@ class Jumps:
             for area in problem.areas:
                 area.each_member(partial(change, noted, area))
             pairs = zip(earlier, self._triggers(problem.state, time), strict=True)
-            is_set_off = reduce(
-                either, ((b > 0) & (a < b) for a, b in pairs), truth(time.program, False)
-            )
+            is_set_off = reduce(Real.__or__, ((b > 0) & (a < b) for a, b in pairs))
             for k in range(len(problem.areas[0].unknowns)):
                 problem.state[k] = is_set_off.choose(math.nan, problem.state[k])
             return [noted, time]

@@ -107,6 +107,10 @@ class Area:
 
         return repeat(self.rows, values, row)
 
+    def each_offset(self, visit: Callable[[Int], None]) -> None:
+        """Visit all of the area, on lanes. Two vectors at a time hide each other's latency."""
+        repeat(self.stop - self.start, (), lambda k: visit(k + self.start), lanes=2 * _MOST_LANES)
+
     def each_element(self, count: int, visit: Callable[[Member, Int], None]) -> None:
         """Visit the first unknowns of each member, by position, in a loop."""
         if count:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
-from ..algebra.edges import CONDITIONS, Edge
+from ..algebra.edges import Edge
 from ..lowering.integers import Int, is_counted
 from ..lowering.nodes import Lowering
 from ..lowering.real import Real
+from ..lowering.routines import evaluate
 from .layout import Area, Member, Vector, areas_of
 from .system import System
 
@@ -18,16 +19,12 @@ Reader = Callable[[int], Real]
 
 
 class Problem:
-    """`inputs` are nodes that have been lowered already, with all that they need."""
+    """`wanted` has the unknowns whose rows are read."""
 
-    def __init__(
-        self, lowering: Lowering, system: System, inputs: Sequence[int], wanted: Collection[int]
-    ) -> None:
+    def __init__(self, lowering: Lowering, system: System, wanted: Collection[int]) -> None:
         self.lowering, self.system = lowering, system
         self.graph, self.program = lowering.graph, lowering.program
-        self.settings, self._bound = system.settings, system.bound
-        self._ready = set(self.graph.split((), [(1, n) for n in inputs])[0])
-        self._numbers = {state: k for k, state in enumerate(system.states)}
+        self.settings = system.settings
         counts = [lowering.integer(self.graph.nodes[n][1][1]) for _, n in system.directions]
         self.areas = areas_of(system, counts, wanted, self.integer(0))
         lanes = max(area.lanes for area in self.areas)
@@ -45,15 +42,13 @@ class Problem:
         graph, system = self.graph, self.system
         varying = {system.time[1], *system.states}
         _, pending = graph.split(varying, [system.unknowns[k].rate for k in area.moving])
-        directions, fixed = {n for _, n in system.directions}, []
-        for number in dict.fromkeys(pending):
-            is_real = not (graph.nodes[number][0] in CONDITIONS or is_counted(graph, (1, number)))
-            if (
-                is_real
-                and graph.nodes[number][0] in ("add", "mul", "select")
-                and graph.scope(number) & directions
-            ):
-                fixed.append(number)
+        directions = {n for _, n in system.directions}
+        fixed = [
+            n
+            for n in pending
+            if graph.nodes[n][0] in ("add", "mul", "select")
+            if graph.scope(n) & directions and not is_counted(graph, (1, n))
+        ]
         if not fixed:
             return
         table = Vector.allocate(area.copies * len(fixed), is_scratch=True)
@@ -75,30 +70,18 @@ class Problem:
         more: Mapping[int, Callable[[], Any]] | None = None,
     ) -> list[Real]:
         """Lower edges. `more` gives the values of further bound nodes, and is asked if need be."""
-        graph, lowering, member = self.graph, self.lowering, member or {}
-        inside, outside = graph.split(self._bound, edges)
-        given: dict[int, Any] = {self.system.directions[d][1]: k for d, k in member.items()}
-        given |= {n: read(self._numbers[n]) for n in inside if n in self._numbers and read}
-        given |= {self.system.time[1]: time} if time else {}
-        needed = set(inside)
-        given |= {n: get() for n, get in (more or {}).items() if n in needed}
+        system, member = self.system, member or {}
+        needed = frozenset().union(*(self.graph.scope(n) for _, n in edges))
+        getters = {system.time[1]: lambda: time, system.index[1]: partial(self.integer, 0)}
+        getters |= {n: partial(read, k) for k, n in enumerate(system.states) if read}
+        getters |= {system.directions[d][1]: partial(member.get, d) for d in member}
+        given = {n: get() for n, get in (getters | dict(more or {})).items() if n in needed}
         if area in self._tables:
             fixed, table = self._tables[area]
-            first = area.copy_of(member, len(fixed))
-            given |= {n: table[first + area.stride * k] for k, n in enumerate(fixed) if n in needed}
-        # Derivatives that were made for the solver may have inputs that the node itself has not.
-        new = [(1, n) for n in outside if n not in self._ready]
-        missing = [n for n in graph.split((), new)[0] if n not in self._ready]
-        with lowering.local([*inside, *missing, *given]):
-            if new:
-                lowering.block(new, done=self._ready)
-            for number, value in given.items():
-                if isinstance(value, Int):
-                    lowering.define_integer(number, value)
-                else:
-                    lowering.define(number, [value.signed])
-            lowering.block(edges, self._bound, done=given)
-            return [Real(self.program, lowering.value(edge)) for edge in edges]
+            first, inside = area.copy_of(member, len(fixed)), set(self.graph.split(given, edges)[0])
+            given |= {n: table[first + area.stride * k] for k, n in enumerate(fixed) if n in inside}
+        values = {n: x if isinstance(x, Int) else [x] for n, x in given.items()}
+        return [value for (value,) in evaluate(self.lowering, values, edges)]
 
     def area_of(self, unknown: int) -> Area:
         return self.areas[self.system.places[unknown].block]

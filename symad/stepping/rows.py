@@ -11,7 +11,8 @@ from ..lowering.buffers import Buffer
 from ..lowering.integers import Int, all_of
 from ..lowering.passes import range_of
 from ..lowering.real import Real
-from .control import number, repeat
+from ..lowering.routines import number_in
+from .control import repeat
 from .layout import Area, Member, Vector
 from .problem import Problem
 
@@ -47,6 +48,9 @@ class Rows:
     def _row_size(self, area: Area) -> Int:
         return area.copies * len(area.wanted)
 
+    def last_time(self) -> Real:
+        return Real(self.problem.program, *self.times.load([self.count - 1]))
+
     def cursor(self, row: Int) -> Cursor:
         return Cursor(row, Real(self.problem.program, *self.times.read(row)))
 
@@ -69,7 +73,7 @@ class Rows:
             area.each_element(len(area.wanted), partial(visit, area))
 
     def fail_from(self, side: int, first: Int) -> None:
-        nan = number(self.problem.program, math.nan)
+        nan = number_in(self.problem.program, math.nan)
         repeat(self.count - first, (), lambda k: self.write(side, first + k, lambda _: nan))
 
 

@@ -17,7 +17,8 @@ from ..codegen.program import Program
 from ..lowering.buffers import Table
 from ..lowering.integers import Int
 from ..lowering.real import Real
-from .control import number, repeat
+from ..lowering.routines import number_in
+from .control import repeat
 from .layout import Vector
 
 # Up to this many multiplications, the factors are straight code that keeps them in registers.
@@ -123,7 +124,12 @@ class Factors:
     def factor(self, entry: Callable[[int, int], Real]) -> None:
         values, row, column, fold = self.values, self.work, self.column, self.how.fold
         if isinstance(self.how, _Looped):
-            fold(0, len(self.entries), (), lambda e: values.__setitem__(e, number(self.program, 0)))
+            fold(
+                0,
+                len(self.entries),
+                (),
+                lambda e: values.__setitem__(e, number_in(self.program, 0)),
+            )
         for e, place in enumerate(self.entries):
             if place in self.pattern:
                 values[e] = entry(*place)

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from ..codegen.program import Program
 from ..lowering.integers import Int
 from ..lowering.real import Real
-from .control import at_most, either, is_below, larger, negation, number, smaller, truth
+from ..lowering.routines import is_nan, larger, number_in, smaller
+from .control import is_below, truth
 
 _PROBED_EVERY = 4  # explicit steps
 # In terms of h*lambda. DOP853 is stable up to about 6.
@@ -25,8 +26,8 @@ class Choice(NamedTuple):
     patience: Real  # how many votes it takes to leave the explicit method
 
 
-def first_choice(program: Program, is_stiff: bool) -> Choice:
-    return Choice(truth(program, is_stiff), number(program, 0), number(program, _LEAST_PATIENCE))
+def first_choice(program: Program) -> Choice:
+    return Choice(truth(program, False), number_in(program, 0), number_in(program, _LEAST_PATIENCE))
 
 
 def is_probed(done: Int) -> Real:
@@ -35,20 +36,19 @@ def is_probed(done: Int) -> Real:
 
 def chosen(now: Choice, error: Real, measure: Real) -> Choice:
     """`measure` is the square of `h*lambda`, or NaN if it was not taken."""
-    is_stiff, is_counted = now.is_stiff, at_most(error, 1) & measure.equals(measure)
-    vote = is_stiff.choose(
-        (measure < _NOT_STIFF**2).choose(0.3, -1), (measure > _TOO_STIFF**2).choose(1, -1)
+    is_stiff, is_counted = now.is_stiff, (error <= 1) & ~is_nan(measure)
+    to_leave = (measure > _TOO_STIFF**2).choose(1, -1)
+    to_return = (measure < _NOT_STIFF**2).choose(1 / _PROBED_EVERY, -1)
+    votes = is_counted.choose(
+        larger(now.votes + is_stiff.choose(to_return, to_leave), 0), now.votes
     )
-    votes = is_counted.choose(larger(now.votes + vote, 0), now.votes)
     # The explicit method does better with a NaN, which may come from the Jacobian alone.
-    is_lost = is_stiff & negation(error.equals(error))
-    is_changed = either(at_most(is_stiff.choose(_LEAST_PATIENCE, now.patience), votes), is_lost)
-    patience = (is_changed & is_stiff).choose(
-        smaller(now.patience * 2, _MOST_PATIENCE), now.patience
-    )
+    is_lost = is_stiff & is_nan(error)
+    is_changed = (is_stiff.choose(_LEAST_PATIENCE, now.patience) <= votes) | is_lost
+    doubled = smaller(now.patience * 2, _MOST_PATIENCE)
     has_paid = is_stiff & is_counted & (measure > _VERY_STIFF**2)
     return Choice(
-        either(is_stiff & negation(is_changed), negation(is_stiff) & is_changed),
+        (is_stiff & ~is_changed) | (~is_stiff & is_changed),
         is_changed.choose(0, votes),
-        has_paid.choose(_LEAST_PATIENCE, patience),
+        has_paid.choose(_LEAST_PATIENCE, (is_changed & is_stiff).choose(doubled, now.patience)),
     )

@@ -103,17 +103,14 @@ class Solution(StructuredOp):
                 groups.append((system, members := []))
             members.append(number)
         paths = [graph.nodes[n] for n in wanted if graph.nodes[n][0] == PATH.name]
-        lanes, lowering.lanes = lowering.lanes, 0
         for system, members in groups:
             read = {data[0] for _, ((_, whole),), data in paths if whole in members}
             system = _with_watchers(graph, system)
             size = len(system.unknowns)
             spare = [STATE.of(graph, system.index, size + k, False) for k in range(1, size + 2)]
-            inputs = [n for member in members for n in graph.needs(member)]
-            solver = Solver(Problem(lowering, system, inputs, read), spare)
+            solver = Solver(Problem(lowering, system, read), spare)
             solver.run()
             lowering.objects.update(dict.fromkeys(members, solver.rows))
-        lowering.lanes = lanes
 
     def write(self, writer: Any, number: int, side: str = "mean") -> Any:
         system = self.system(writer, number)
