@@ -75,6 +75,7 @@ class Job:
     terms: int = 0  # how many terms the Sums and Products have had so far
     single_terms_left: float = float("inf")  # how many more may be taken outside lanes
     most_operations: float = float("inf")  # on balls, beyond which recurrences give up
+    integrals: int = 0  # how many lie around the present node
     trees: dict[object, Tree] = field(default_factory=dict)
 
     @property

@@ -87,7 +87,7 @@ def loop(node: Any, frame: Frame, value: Callable[[Any, Frame], Task], depth: in
 
         def take(group: Any, x: Number) -> None:
             is_one = type(group) is int
-            terms.extend([x] if is_one else _add_lanes(x, np.zeros(len(group), np.int64), 1))
+            terms.extend([x] if is_one else add_lanes(x, np.zeros(len(group), np.int64), 1))
 
         yield _in_blocks(term, range(count), job, take)
     else:
@@ -114,7 +114,7 @@ def each_term(term: Callable[..., Task], offsets: Sequence[int], frame: Frame) -
         if type(group) is int:
             found[group] = numbers
         else:  # Each lane is a sum by itself.
-            columns = [_add_lanes(x, np.arange(len(group)), len(group)) for x in numbers]
+            columns = [add_lanes(x, np.arange(len(group)), len(group)) for x in numbers]
             found.update(zip(group.tolist(), zip(*columns, strict=True), strict=False))
 
     yield _in_blocks(term, offsets, frame.job, take)
@@ -183,12 +183,12 @@ def _width(x: Any) -> int:
     return 1
 
 
-def _add_lanes(x: Any, bins: np.ndarray, count: int) -> list[Any]:
+def add_lanes(x: Any, bins: np.ndarray, count: int) -> list[Any]:
     """Return `count` sums of a number or tangent. Lane k goes into sum number `bins[k]`."""
     if x is NOT_HOLOMORPHIC:
         return [x] * count
     if isinstance(x, Dual):
-        parts = _add_lanes(x.value, bins, count), _add_lanes(x.tangent, bins, count)
+        parts = add_lanes(x.value, bins, count), add_lanes(x.tangent, bins, count)
         return [layer(value, tangent, x._scope) for value, tangent in zip(*parts, strict=True)]
     if isinstance(x, Sparse):
         return _add_directions(x, bins, count)
@@ -210,9 +210,9 @@ def _add_directions(tangent: Sparse, bins: np.ndarray, count: int) -> list[Spars
             directions = np.frombuffer(key, np.int64)
             pairs, finer = np.unique(directions * count + bins, return_inverse=True)
             places = zip((pairs // count).tolist(), (pairs % count).tolist(), strict=True)
-            parts: list[Number] = _add_lanes(entry, finer, len(pairs))
+            parts: list[Number] = add_lanes(entry, finer, len(pairs))
         else:
-            places, parts = ((key, k) for k in range(count)), _add_lanes(entry, bins, count)
+            places, parts = ((key, k) for k in range(count)), add_lanes(entry, bins, count)
         for (direction, k), part in zip(places, parts, strict=True):
             own = sums[k]
             own[direction] = total_tangent((own[direction], part)) if direction in own else part

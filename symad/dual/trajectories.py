@@ -116,7 +116,7 @@ class _Shadows:
         def estimated(place: Place, x: Ball) -> Ball:
             return Ball(x.middle, where(self.is_lost, math.inf, radii[place]), x.precision)
 
-        return [_changed(estimated, x, (j,)) for j, x in enumerate(self.row)]
+        return [changed_parts(estimated, x, (j,)) for j, x in enumerate(self.row)]
 
     def _outwards(self, x: Ball) -> Ball:
         return _afresh(x, 1.0 if x.is_complex else where(x.middle < 0, -1.0, 1.0))
@@ -160,10 +160,10 @@ def _parts(row: Row) -> Iterator[tuple[Place, Ball]]:
             yield place, x
 
 
-def _changed(change: Callable[[Place, Ball], Ball], x: Any, place: Place) -> Any:
+def changed_parts(change: Callable[[Place, Ball], Ball], x: Any, place: Place) -> Any:
     if isinstance(x, Dual):
-        tangent = _changed(change, x.tangent, (*place, x._scope))
-        return layer(_changed(change, x.value, place), tangent, x._scope)
+        tangent = changed_parts(change, x.tangent, (*place, x._scope))
+        return layer(changed_parts(change, x.value, place), tangent, x._scope)
     if isinstance(x, Sparse):
-        return Sparse({key: _changed(change, t, (*place, key)) for key, t in x.items()})
+        return Sparse({key: changed_parts(change, t, (*place, key)) for key, t in x.items()})
     return x if x is NOT_HOLOMORPHIC else change(place, x)

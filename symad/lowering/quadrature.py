@@ -46,7 +46,8 @@ _MOST_CELLS, _MOST_UNDEFINED = 1 << 16, 12  # for one integrand on one leg
 _NARROWEST, _AT_END, _AT_INFINITY = 2.0**-48, 2.0**-960, 2.0**-170
 # When a leg has been halved to the first width, a cell of the second tells if its end is singular.
 _PROBED_AT, _PROBE = 0.25, 2.0**-100
-_COLUMNS, _PATIENCE = 13, 8  # of the epsilon table; depths without a better extrapolation
+_COLUMNS, _MOST_TERMS = 13, 20  # of one epsilon table
+_PATIENCE = 8  # depths without a better extrapolation, where rounding grows with the depth
 
 
 class Place(NamedTuple):
@@ -218,9 +219,10 @@ class _Integral:
         self.lasting = [self.whole, *self.parts]
 
     def start_leg(self) -> list[Variables]:
-        # All from `top` upwards is accounted for. `roughness` is the last end cell's relative error.
+        # All from `top` upwards is done. `roughness` is the last end cell's relative error.
         s = self.on_leg = Variables(top=(self.whole.error < math.inf).choose(1, 0), error=0)
         s.cells = s.undefined = s.roughness = s.is_singular = s.depths = s.stale = s.last_size = 0
+        s.wait, s.stride = 0, 1
         s.best_error, s.best_size, s.latest = math.inf, 0, math.inf
         self.leg_parts = [Variables(total=0, best=0) for _ in self.parts]
         self.tables = [Buffer.allocate(self.program, [2, _COLUMNS]) for _ in self.parts]
@@ -260,7 +262,8 @@ class _Integral:
         )
         is_deeper = is_left & cell.is_end
         s.roughness = is_deeper.choose(roughness, s.roughness)
-        self._extrapolate(is_deeper & (s.is_singular > 0), sums)
+        s.wait -= is_deeper.choose(1, 0)
+        self._extrapolate(is_deeper & (s.is_singular > 0) & (s.wait <= 0), sums)
         s.last_size = is_deeper.choose(sums.size, s.last_size)
 
         s.cells += is_own.choose(1, 0)
@@ -270,7 +273,10 @@ class _Integral:
             | (s.cells > _MOST_CELLS)
             | (s.undefined > _MOST_UNDEFINED)
             | (s.best_error <= larger(scale, s.best_size) * _EXTRAPOLATED)
-            | ((s.stale > _PATIENCE) & (s.best_error <= s.best_size * _WORST))
+            | (
+                (s.stale > cell.is_coarse.choose(_PATIENCE, 2 * _MOST_TERMS))
+                & (s.best_error <= s.best_size * _WORST)
+            )
         )
         for part, value in zip(self.leg_parts, sums.values, strict=True):
             part.total += is_accepted.choose(value, 0)
@@ -300,7 +306,10 @@ class _Integral:
                 is_best.choose(error, s.best_error),
                 is_best.choose(0, s.stale + 1),
             )
-            s.depths += 1
+            # Terms that shrink slowly are too much alike, so a new table takes them further apart.
+            is_full = s.depths.equals(_MOST_TERMS)
+            s.depths, s.stride = is_full.choose(0, s.depths + 1), s.stride * is_full.choose(6, 1)
+            s.wait = s.stride
 
     def end_leg(self) -> None:
         s, whole = self.on_leg, self.whole

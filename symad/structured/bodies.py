@@ -57,7 +57,7 @@ def tangents_within(
     outside: Mapping[int, Any] | None = None,
     is_wirtinger: bool = False,
 ) -> list[Tangents]:
-    """Return the tangents of a body, given those of its bound nodes and of what it reads besides."""
+    """Return the tangents of a body, given those of its bound nodes and of what else it reads."""
     graph = chain.graph
     ends = set(graph.split(seeds.keys(), edges)[1])
     order = graph.reach(edges, ends=ends)

@@ -118,7 +118,7 @@ class _Walk:
         return [samples[switch] for switch in self.switches], _Time(place, number)
 
     def _kinked(self, place: Term) -> Term:
-        """At an end of the range the integral has a kink, where slopes are the mean of both sides."""
+        """A switch at an end of the range is a kink, whose slope is the mean of both sides."""
         tied = place
         for end in (self.start, self.end):
             tied = where(place < end, tied, where(end < place, tied, (place + end) * 0.5))

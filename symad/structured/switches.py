@@ -356,8 +356,8 @@ def held(
 ) -> list[Edge]:
     """Return the edges with each of these switches held on a side.
 
-    `sample_of(switch, argument)` is asked once for each, inner ones first. It is given the argument with
-    the switches inside it held already. No derivative goes through a sample.
+    `sample_of(switch, argument)` is asked once for each, inner ones first. It is given the
+    argument with the switches inside it held already. No derivative goes through a sample.
     """
     places: dict[int, dict[int, tuple[Switch, Any]]] = {}
     for switch in switches:

@@ -10,7 +10,7 @@ a generator, which yields each task whose result it needs. `linear.py` is a shor
   and `if` work on all of them, and `frame.job.number` makes a constant of the right kind.
 """
 
-from . import linear, odes, recurrences, tables  # noqa: F401
+from . import equations, integrals, linear, odes, recurrences, tables  # noqa: F401
 from .arrays import elements_of
 
 __all__ = ["elements_of"]

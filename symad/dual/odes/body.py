@@ -41,13 +41,18 @@ class _Outside(dict):
         return self[node]
 
 
+def plain_frame(frame: Frame, change: Callable[[Number], Number]) -> Frame:
+    """Return a frame in plain doubles, in which each variable is what `change` makes of it."""
+    job = Job(None, frame.job.call, trees=frame.job.trees)
+    return Frame(job, frame.tree, _Outside(frame, change), frame.lanes)
+
+
 class Body:
     """Without `has_tangents`, it takes all that lies outside the ode as constant."""
 
     def __init__(self, node: Ode, frame: Frame, *, has_tangents: bool) -> None:
         change = plain if has_tangents else lambda x: in_doubles(primal(x))
-        job = Job(None, frame.job.call, trees=frame.job.trees)
-        self.node, self.frame = node, Frame(job, frame.tree, _Outside(frame, change))
+        self.node, self.frame = node, plain_frame(frame, change)
         self.evaluations = 0
 
     def outside(self, tree: sympy.Basic) -> Any:

@@ -39,7 +39,7 @@ class March:
     def __init__(self, node: Ode, frame: Frame, time: Number, start: Sequence[Number]) -> None:
         self.node, self.plain = node, Body(node, frame, has_tangents=False)
         self.dual = Body(node, frame, has_tangents=True)
-        self.switches, may_hide = switches_of(node, frame.tree)
+        self.switches, may_hide = switches_of(node.rates, node.bound, frame.tree)
         self.triggers = len(self.switches)  # where those of the jumps begin
         self.switches += [Switch(trigger, ZERO) for trigger, _ in node.jumps]
         self.doubt = "the rates of an ode may hide switches from dual numbers" * may_hide

@@ -4,42 +4,45 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import sympy
 from sympy.core.relational import Relational
 
 from ...calls import CallEntry
-from ...constructs.odes import Ode
 from ...constructs.tables import Interpolation, Rank, Spline
 from ...trees import is_enclosed, own_args, postorder
 from ..frames import Tree
 from ..primals import Number
-from .body import Body
 
 ZERO, WHOLE = "zero", "whole"
 _AT_ZERO = sympy.Abs, sympy.sign, sympy.Heaviside, sympy.atan2, sympy.acot
 _AT_WHOLE = sympy.floor, sympy.ceiling, sympy.frac
 
 
+class Outside(Protocol):
+    def outside(self, tree: sympy.Basic) -> Any:
+        """Return the value of a tree that does not vary."""
+
+
 class Switch(NamedTuple):
     argument: sympy.Expr
     thresholds: Any  # ZERO, WHOLE, an array of numbers, or the tree of an array
 
-    def _knots(self, body: Body) -> Sequence[Number]:
+    def _knots(self, body: Outside) -> Sequence[Number]:
         if isinstance(self.thresholds, np.ndarray):
             return self.thresholds.tolist()
         data = body.outside(self.thresholds)
         return [data.at(k) for k in range(data.size)]
 
-    def sides(self, values: np.ndarray, body: Body) -> np.ndarray:
+    def sides(self, values: np.ndarray, body: Outside) -> np.ndarray:
         """Return how many thresholds lie below each value, from an origin of its own."""
         if self.thresholds is ZERO or self.thresholds is WHOLE:
             return np.sign(values) if self.thresholds is ZERO else np.floor(values)
         return np.searchsorted(self._knots(body), values, side="right")
 
-    def ahead(self, side: float, is_rising: bool, body: Body) -> Number | None:
+    def ahead(self, side: float, is_rising: bool, body: Outside) -> Number | None:
         """Return the next threshold that an argument on this side would meet."""
         if self.thresholds is ZERO:
             return 0.0 if side == 0 or (side < 0) == is_rising else None
@@ -74,11 +77,11 @@ def _own_switches(node: Any) -> Iterator[Switch]:
             yield Switch(x, np.unique(knots))
 
 
-def switches_of(node: Ode, tree: Tree) -> tuple[list[Switch], bool]:
-    """Return the switches of the rates, inner ones first, and whether others may lie hidden."""
+def switches_of(trees: Sequence, bound: Sequence, tree: Tree) -> tuple[list[Switch], bool]:
+    """Return the switches of some trees, inner ones first, and whether others may lie hidden."""
 
     def moves(part: Any) -> bool:
-        return any(tree.uses(part, name) for name in node.bound)
+        return any(tree.uses(part, name) for name in bound)
 
     def is_closed(part: Any) -> bool:
         is_table = isinstance(part, Interpolation | Rank | Spline)
@@ -95,7 +98,7 @@ def switches_of(node: Ode, tree: Tree) -> tuple[list[Switch], bool]:
             return ()
         return part.outside if is_enclosed(part) else own_args(part)
 
-    parts = [part for part in postorder(node.rates, children) if moves(part)]
+    parts = [part for part in postorder(trees, children) if moves(part)]
     found = [own for part in parts for own in _own_switches(part) if moves(own.argument)]
     is_periodic = any(isinstance(part, Spline) and part.table.ends == "periodic" for part in parts)
     return found, is_periodic or any(map(is_closed, parts))

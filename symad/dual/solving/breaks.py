@@ -1,0 +1,148 @@
+"""Where to cut an integral: at its switches, which move, and at peaks and fronts that may hide."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import sympy
+
+from ...trees import open_args, postorder
+from ..frames import Frame, run
+from ..loops import TooManyTerms
+from ..odes.switches import ZERO, Switch, switches_of
+from ..primals import Number
+from ..walk import scalar, value
+from .curves import Curves, double, grid, is_costly, narrowed
+from .newton import with_tangents
+
+_MOST_BREAKS, _MOST_LANDMARKS, _MOST_TERMS = 600, 8, 200
+_TOO_MANY = "an integrand has too many switches for dual numbers"
+
+
+def _opened(body: sympy.Expr, curves: Curves) -> Iterator[sympy.Expr]:
+    """Yield a body, and what its Sums and Integrals have at each index or at their limits."""
+    yield body
+    x, tree = curves.variable, curves.frame.tree
+
+    def children(node: sympy.Basic) -> Sequence[sympy.Basic]:
+        return () if isinstance(node, sympy.Sum | sympy.Integral) else open_args(node)
+
+    for node in postorder([body], children):
+        if isinstance(node, sympy.Sum | sympy.Integral) and tree.uses(node, x):
+            *inner, (variable, *places) = node.limits
+            if isinstance(node, sympy.Sum) and not any(tree.uses(end, x) for end in places):
+                first, last = (int(curves.outside(end)) for end in places)
+                places = list(map(sympy.Integer, range(first, min(last + 1, first + _MOST_TERMS))))
+            own = node.func(node.function, *inner) if inner else node.function
+            for place in places if switches_of([own], [x], tree) != ([], False) else ():
+                yield from _opened(own.subs(variable, place), curves)
+
+
+def _landmarks(body: sympy.Expr, curves: Curves) -> list[Switch]:
+    nodes = postorder([body], lambda n: () if hasattr(n, "bound_symbols") else open_args(n))
+    operands = (node.args[0] for node in nodes if node.is_Pow or isinstance(node, sympy.Function))
+    moving = (own for own in operands if curves.frame.tree.uses(own, curves.variable))
+    kept = (own for own in moving if isinstance(own, sympy.Expr) and not is_costly(own))
+    return [Switch(own, ZERO) for own in dict.fromkeys(kept)]
+
+
+def _crossings(switch: Switch, curves: Curves, places: np.ndarray, most: int) -> list[tuple]:
+    """Return the place and the threshold of each crossing, or raise if there are too many."""
+
+    def sides(x: np.ndarray) -> np.ndarray:
+        own = curves.along(switch.argument, x)
+        return np.where(
+            np.isnan(own),
+            -np.inf,
+            switch.sides(own, curves)
+            if switch.thresholds is not ZERO
+            else np.where(own < 0, -1, 1),
+        )
+
+    found: list[tuple] = []
+    first, last = places[:-1], places[1:]
+    while len(at := np.flatnonzero((before := sides(first)) != sides(last))):
+        if len(found) + len(at) > most:
+            raise TooManyTerms(_TOO_MANY)
+        before, last = before[at], last[at]
+        inside, first = narrowed(lambda x, before=before: sides(x) == before, first[at], last)  # type: ignore[misc]
+        for x, y, old, new in zip(
+            inside.tolist(), first.tolist(), before, sides(first), strict=True
+        ):
+            is_defined = math.isfinite(old + new)
+            found.append((y if new > old else x, (old, new > old) if is_defined else None))
+    return found
+
+
+def breaks_in(
+    body: sympy.Expr, variable: sympy.Basic, low: float, high: float, frame: Frame
+) -> tuple[list[Number], bool]:
+    """Return the places in order, and whether there may be switches besides."""
+    curves, bodies, may_hide = Curves(variable, frame), [], False
+    switches: list[Switch] = []
+    for own in (bodies := list(_opened(body, curves))):
+        more, is_closed = switches_of([own], [variable], frame.tree)
+        switches += more
+    may_hide = any(_may_hide(own, variable, frame) for own in bodies)
+    marks = _landmarks(body, curves) if frame.job.integrals == 1 else []
+    if not switches and not marks:
+        return [], may_hide
+    count = 32 if any(is_costly(switch.argument) for switch in switches) else 2048
+    places = grid(low, high, float(np.clip(0, low, high)), count)
+    places = places[np.abs(places) < 1e100]
+    found: dict[float, Number] = {}
+    for switch in marks:
+        try:
+            own = _crossings(switch, curves, places, _MOST_LANDMARKS)
+        except TooManyTerms:
+            continue
+        found |= {x: frame.job.number(x) for x, _ in own}
+    moving: list[tuple[float, Number]] = []
+    for switch in switches:
+        own = _crossings(switch, curves, places, _MOST_BREAKS - len(moving))
+        moving += [(x, _moving(switch, variable, x, how, frame)) for x, how in own]
+        # An outer switch may lie close on either side of an inner one.
+        places = np.union1d(places, [y for x, _ in own for y in np.nextafter(x, [-np.inf, np.inf])])
+        places = places[(low <= places) & (places <= high)]
+
+    def is_apart(x: float, others: Sequence[float]) -> bool:
+        return all(abs(x - y) > abs(x) * 2.0**-30 + 1e-200 for y in others)
+
+    kept: dict[float, Number] = {}
+    for x, place in [*moving, *found.items()]:
+        if low < x < high and is_apart(x, [low, high, *kept]):
+            kept[x] = place
+        elif x not in found or place is not found[x]:
+            # Which of two switches at one place moves which jump is more than this can tell.
+            may_hide |= type(place) is not type(frame.job.number(x))
+    return [kept[x] for x in sorted(kept)], may_hide
+
+
+def _may_hide(body: sympy.Expr, variable: sympy.Basic, frame: Frame) -> bool:
+    """A call or a construct may have switches that no tree here shows."""
+    plain = (
+        body.replace(lambda n: isinstance(n, sympy.Sum), lambda n: sympy.S.Zero)
+        if body.has(sympy.Sum)
+        else body
+    )
+    return switches_of([plain], [variable], frame.tree)[1]
+
+
+def _moving(switch: Switch, variable: sympy.Basic, x: float, how: Any, frame: Frame) -> Number:
+    """Return the place of a crossing with its tangents."""
+    if how is None:
+        return frame.job.number(x)
+
+    class Duals:
+        def outside(self, tree: sympy.Basic) -> Any:
+            return run(value(tree, frame))
+
+    threshold = switch.ahead(*how, Duals())
+
+    def residual(point: Sequence[Number]) -> list[Number]:
+        return [run(scalar(switch.argument, frame.child({variable: point[0]}))) - threshold]
+
+    (place,) = with_tangents(residual, [frame.job.number(x)], 26)
+    # An argument that jumps over its threshold does so at a switch within it.
+    return place if abs(double(place) - x) <= abs(x) * 2.0**-30 + 1e-15 else frame.job.number(x)
