@@ -36,6 +36,7 @@ _PATIENCE = 0.05
 _PATIENCE_IN_LOOPS = 0.15
 _PATIENCE_IN_DRAFTS = 0.5
 _NEVER = 1 << 62
+_MOST_PAIRED = 1500  # instructions
 _DTYPES = {code: np.dtype(kind) for code, kind in (("d", float), ("D", complex), ("q", np.int64))}
 
 
@@ -70,7 +71,10 @@ class Executable:
         self._cost += 1 + clearing / 10
         # A point with a long sum has lanes and threads of its own, and leaves no vector part empty.
         has_own_lanes = any([s.is_shared for s in program.body if type(s) is Loop])
-        width = _NEVER if program.needs_lanes else self.target.width * (8 if has_own_lanes else 1)
+        # A short iteration leaves the processor room for a second vector of points.
+        is_paired = program.is_iterative and len(program.code) <= _MOST_PAIRED
+        self._width = self.target.width * (1 + is_paired)
+        width = _NEVER if program.needs_lanes else self._width * (8 if has_own_lanes else 1)
         cost = int(min(cost + clearing, _NEVER))
         self._tier = Words("q", [0, 0, cost, width, self._budget, self._budget, 0])
         if program.needs_lanes:
@@ -146,7 +150,7 @@ class Executable:
         module, program = self.point_module(), self.program
         if not program.needs_lanes:
             layouts = [PACKED] * (len(program.arguments) + len(program.results))
-            batch_kernel(module, program, self.arrays, self.target.width, layouts)
+            batch_kernel(module, program, self.arrays, self._width, layouts)
         return module
 
     def optimise(self) -> int:
@@ -177,7 +181,7 @@ class Executable:
                 tier[Tier.POINT_BUDGET], tier[Tier.DRAFT_LIMIT] = _NEVER, 0
             elif layouts not in self._batch_kernels:
                 module = self.target.module()
-                batch_kernel(module, self.program, self.arrays, self.target.width, layouts)
+                batch_kernel(module, self.program, self.arrays, self._width, layouts)
                 self._batch_kernels[layouts] = self._load(module, "batch")
                 tier[Tier.BATCH_BUDGET] = self._budget
             tier[Tier.COST] = int(min(self._cost, 1 << 36))

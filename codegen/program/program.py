@@ -32,6 +32,8 @@ class Program:
         # Whether lanes add to the same element, so that one round after another would round
         # differently. Only the kernel for one point can then give the right bits.
         self.needs_lanes = False
+        # Whether it is mostly an iteration, each of whose steps waits for the one before.
+        self.is_iterative = False
         self._start(self.body)
 
     def _start(self, body: Block) -> None:

@@ -127,6 +127,7 @@ class Implicit(WithParts):
     def lower(self, lowering: Lowering, number: int) -> None:
         _, args, data = lowering.graph.nodes[number]
         form, kind = self.form(args, data), data[1]
+        lowering.program.is_iterative |= kind != AT
         if kind == AT:
             lowering.objects[number] = [[lowering.value(hint)] for hint in form.hints]
         elif len(form.unknowns) == 1 and not lowering.graph.any_complex(form.unknowns):
