@@ -1,7 +1,9 @@
-"""Solve one real equation: Newton's method in a trust region, and within a bracket once it has one.
+"""Solve one real equation, in three stages that are each slower and surer than the last.
 
-If that finds nothing, a scan looks for changes of sign: inwards from the ends of a finite
-bracket, or else outwards from the start. A change of sign at a pole or a jump is no root.
+First come a few steps of Newton's method. Then it starts again with a trust region, and with a
+bracket as soon as it has one. If that finds nothing, a scan looks for changes of sign: inwards
+from the ends of a finite bracket, or else outwards from the start. A change of sign at a pole or a
+jump is no root.
 """
 
 import math
@@ -22,7 +24,7 @@ from .routines import (
     smaller,
 )
 
-_MOST_STEPS = 300
+_MOST_QUICK, _MOST_STEPS = 16, 300
 # After this many steps a bracket is halved by exponents, and after the second only halved.
 _PATIENCE, _LAST_NEWTON_STEP = 8, 60
 _SCANNED = 256
@@ -60,7 +62,8 @@ def find_root(equation: Equation, start: Real, low: Real, high: Real) -> Real:
     )
     within = _Range(low, high, larger(abs(start), 1))
     # The last sample on this round's side and on the other, and the one with the least residual.
-    scan = Variables(found=0, root=math.nan, side=-1, least=math.inf, best=start)
+    scan = Variables(root=_quickly(equation, within, start, is_valid), side=-1)
+    scan.found, scan.least, scan.best = is_nan(scan.root).choose(0, 1), math.inf, start
     scan.x = scan.f = scan.other_x = scan.other_f = math.nan
     scan.reach = start.equals(0).choose(1, abs(start)) * 2.0**-8
     with repeat(program, only_if(is_valid, _SCANNED + 1), scan, until="found") as count:
@@ -93,6 +96,25 @@ def find_root(equation: Equation, start: Real, low: Real, high: Real) -> Real:
         scan.side = -scan.side
         scan.reach *= (k < 140).choose(1.14, (k < 200).choose(3, 2e4))
     return scan.root
+
+
+def _quickly(equation: Equation, within: _Range, start: Real, is_wanted: Real) -> Real:
+    """Return a simple root that a few damped steps reach, or NaN. Most roots need no more."""
+    s = Variables(done=0, trial=start, x=math.nan, f=math.inf, slope=math.nan)
+    with repeat(start.program, _MOST_QUICK, s, until="done"):
+        t = s.trial
+        f, slope, size = equation.linearised(t)
+        step, moved, steepness = -f / slope, abs(t - s.x), abs(slope * t)
+        # The error after this step follows from how the slope changed over the last.
+        is_exact = step * step * abs(slope - s.slope) <= steepness * moved * (EPSILON / 4)
+        is_exact &= abs(step) <= smaller(moved * 2.0**-8, abs(t) * 2.0**-26)
+        s.done = (is_exact & (size * 2.0**-30 <= steepness)).choose(1, 0)
+        is_better = (abs(f) <= s.f) | is_exact
+        ahead = within.clip(t + smaller(larger(step, -within.unit), within.unit))
+        s.trial = is_better.choose(ahead, (t + s.x) * 0.5)
+        for name, value in {"x": t, "f": abs(f), "slope": slope}.items():
+            setattr(s, name, is_better.choose(value, getattr(s, name)))
+    return ((s.done > 0) & is_wanted).choose(s.trial, math.nan)
 
 
 def _newton(

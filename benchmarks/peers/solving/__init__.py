@@ -1,0 +1,1 @@
+"""The jobs of the `solving` suite, in one module for each contender."""
