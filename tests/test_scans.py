@@ -15,6 +15,7 @@ from test_c_source import assert_agrees, build  # noqa: F401
 
 import symad
 from symad import Function, array, scan
+from symad.codegen.program.liveness import pruned
 
 a, b, c, v, x, y = sp.symbols("a b c v x y")
 i, j, k, n = sp.symbols("i j k n", integer=True)
@@ -101,6 +102,16 @@ MODELS = {
         scan(X, A * X * r[i], sp.eye(2), (i, 0, 2))[-1],
         lambda p, r: np.linalg.matrix_power([[p[0], p[1]], [p[2], p[0]]], 3) * r[:3].prod(),
     ),
+    "one matrix for all rounds": (
+        scan([x, y], symad.solve(A + sp.eye(2), [x + r[i], y * y]), [1, 1], (i, 0, 2))[-1],
+        lambda p, r: rows(
+            [1, 1],
+            lambda s, _, r: np.linalg.solve(
+                [[p[0] + 1, p[1]], [p[2], p[0] + 1]], [s[0] + r, s[1] ** 2]
+            ),
+            r[:3],
+        )[-1],
+    ),
     "solve inside": (
         scan([x, y], symad.solve(A + sp.eye(2) * r[i], [x, y * y]), [1, 1], (i, 0, 2))[-1],
         lambda p, r: rows(
@@ -171,6 +182,7 @@ def test_a_row_out_of_range():
     for rows_of in (variance, halved):
         f = Function([k, [a, b, c], r], rows_of[k])
         assert np.isnan(f(np.nan, P, R))
+        assert np.isnan(f.diff(a)(np.nan, P, R)) and np.isnan(f.gradient(a)(np.nan, P, R))
         for row in (-1, 13, 0.5):
             with pytest.raises(IndexError, match="the scan of"):
                 f(row, P, R)
@@ -184,6 +196,61 @@ def test_the_derivative_is_a_recurrence_that_reads_well():
         str(f.diff(a).expr)
         == "scan([v, dv_da], [a*v + r[i], a*dv_da + v], [0, 0], (i, 0, n - 1))[-1, 1]"
     )
+
+
+def test_a_second_derivative_is_one_recurrence():
+    f = Function([a], sp.log(scan(v, a * v + 1, 0, (i, 0, 9))[-1]))
+    (_, only), *_ = f.diff(a, 2).steps[0]
+    assert list(map(str, only.states)) == ["v", "dv_da", "ddv_da_da"]
+    assert str(f.diff(a, 2).steps).count("scan") == 1
+
+
+def allocations(f):
+    """Return how many arrays of run-time size a kernel makes outside all its loops."""
+    program = pruned(f.caller.lowered.program)
+    sizes = (
+        program.code[s][-1]
+        for s in program.body
+        if type(s) is int and program.code[s][0] == "allocate"
+    )
+    return sum(program.code[size] != ("int", program.known_int(size)) for size in sizes)
+
+
+def test_no_history_where_forward_mode_serves_and_else_at_most_twice():
+    last = Function([[a, b, c], r], swing[-1, 0])
+    assert allocations(symad.join(last, last.gradient(), last.hessian())) == 0
+    every = Function([[a, b, c], r], sp.Sum(swing[i, 0] * swing[i + 1, 1], EACH))
+    assert 0 < allocations(every.gradient(r)) <= 2 * 2
+
+
+@pytest.mark.parametrize("count", [3, 8, 11, 19])
+@pytest.mark.parametrize("bend", [sp.tanh, sp.sqrt, sp.Abs])
+def test_directions_on_the_lanes(count, bend):
+    p = sp.symbols(f"p:{count}")
+    update = [
+        bend(x + y * sum(q * sp.sin(r[i] * j) ** 2 for j, q in enumerate(p[1:], 1))),
+        y / (1 + x * x) + sp.exp(-x * y),
+    ]
+    states = scan([x, y], update, [p[0], 1], EACH)
+    point = np.linspace(0.1, 1, count)
+    for output in (states[-1], states):
+        f = Function([p, r], output)
+        slopes = derived(f, "jacobian", None, "forward")
+        assert slopes.built.graph.twins or bend is not sp.tanh or count < 8
+        value, found = symad.join(f, slopes)(point, R)
+        assert_array_equal(value, f(point, R))
+        assert_close(found, derived(f, "jacobian", None, "reverse")(point, R))
+        assert_same_everywhere(f.jacobian(), (point, R))
+
+
+def test_an_infinite_slope_stays_in_its_own_lane():
+    p = sp.symbols("p:8")
+    update = sp.sqrt(v) * sp.sin(v + 1) * sp.cos(v) * sp.exp(-v) + sum(
+        q * r[i] ** j for j, q in enumerate(p[1:])
+    )
+    f = Function([p, r], scan(v, update, p[0], EACH)[-1])
+    found = derived(f, "jacobian", None, "forward")([0] + [0.1] * 7, R)
+    assert np.isfinite(found).tolist() == [False] + [True] * 7
 
 
 def test_a_new_length_compiles_nothing():

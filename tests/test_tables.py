@@ -65,6 +65,18 @@ def test_the_slope_at_a_knot_is_the_mean_of_both_sides(table):
     ]
 
 
+@pytest.mark.parametrize("are_data", [False, True])
+def test_repeated_knots_and_infinities(are_data):
+    def both(knots, values, points):
+        f = Function([x, xs, ys], interp(x, *((xs, ys) if are_data else (knots, values))))
+        assert_array_equal(f(points, knots, values), np.interp(points, knots, values))
+        return f.diff(x)(points, knots, values).tolist()
+
+    assert both([0, 0, 1, 1, 2, 2], [3, 1, 4, 5, 3, 7], [0, 1, 2]) == [1.5, 0.5, -1]
+    both([-np.inf, 0, 1, np.inf], [3, 2, 4, 1], [-5, 0.5, 7])
+    both([0, 1, 2, 3], [3, np.inf, np.inf, 1], [0.5, 1.5, 2.5])
+
+
 def test_interp_by_its_table(build):  # noqa: F811
     f, args = (
         Function([x, xs, ys], interp(x, xs, ys) ** 2),
@@ -100,6 +112,8 @@ SPLINES = {
     "quintic": interpolate.make_interp_spline(T, V, 5),
     "periodic basis": interpolate.make_interp_spline(T, CLOSED, 3, bc_type="periodic"),
     "double knots": interpolate.BSpline([0, 0, 0, 1, 1, 2, 3, 3, 3], V[:6], 2),
+    "empty ends": interpolate.PPoly(rng.normal(size=(3, 4)), [0, 0, 2, 3, 3]),
+    "empty end spans": interpolate.BSpline([0, 0, 0, 0, 1, 3, 3, 3, 3], V[:6], 2),
     "vectors": interpolate.CubicSpline(T, rng.normal(size=(12, 2))),
     "complex": interpolate.make_interp_spline(T, V + 1j * V[::-1]),
 }

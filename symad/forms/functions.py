@@ -19,6 +19,7 @@ from ..structured.accumulations import term_at
 from .candidates import Form, build_form, shortest_expression, shortest_steps
 from .expressions import MOST_OPERATIONS, within_sympys_depth, write_settled
 from .measure import written_size
+from .recurrences import with_loops_merged
 from .writer import Writer, unused_names
 
 MOST_DEPTH = 150
@@ -65,7 +66,7 @@ class Forms:
                 place = [graph.variable(k, False) for k in self.entry_symbols[: len(result.shape)]]
                 scatters = result.as_scatters(graph)
                 edges.append(graph.add([term_at(graph, s, place, result.sizes) for s in scatters]))
-        return graph, edges
+        return graph, with_loops_merged(graph, edges)
 
     def expression(self, most_operations: int = MOST_OPERATIONS) -> Any:
         """Return the closed form in its containers, or None if it is too large."""

@@ -1,4 +1,7 @@
-"""Find how many of some knots, which are in order, are not above a value. For NaN that is 0."""
+"""Find how many of some knots, which are in order, are not above a value. For NaN that is 0.
+
+With the op "less", it is how many are below the value.
+"""
 
 from typing import Any
 
@@ -12,8 +15,8 @@ from .real import Real
 _BUCKETS_PER_KNOT, _MOST_BUCKETS = 4, 1 << 16
 
 
-def _is_reached(knots: Any, k: Int, x: Real, is_safe: bool = True) -> int:
-    return x.program.emit("less_equal", *knots.load([k], is_safe), x.signed)
+def _is_reached(op: str, knots: Any, k: Int, x: Real, is_safe: bool = True) -> int:
+    return x.program.emit(op, *knots.load([k], is_safe), x.signed)
 
 
 def _bucket(position: Real, last: Real | float) -> Int:
@@ -23,7 +26,7 @@ def _bucket(position: Real, last: Real | float) -> Int:
     return Int(position.program, position.program.emit("truncate", inside.signed))
 
 
-def rank_among_numbers(program: Program, knots: np.ndarray, x: Real) -> Int:
+def rank_among_numbers(program: Program, knots: np.ndarray, x: Real, op: str = "less_equal") -> Int:
     """An even grid of buckets says where to start, and a fixed number of halvings ends the search.
 
     The knots are put in their buckets by the kernel's own arithmetic. As that never lets a larger
@@ -48,18 +51,18 @@ def rank_among_numbers(program: Program, knots: np.ndarray, x: Real) -> Int:
     halvings = int(np.bincount(buckets).max()).bit_length()
     padded = Table.of(program, np.r_[knots, np.full(2**halvings, np.nan)])
     for half in (2**k for k in reversed(range(halvings))):
-        rank += Int.of(program, half).only_if(_is_reached(padded, rank + (half - 1), x))
+        rank += Int.of(program, half).only_if(_is_reached(op, padded, rank + (half - 1), x))
     return rank
 
 
-def rank_among(program: Program, knots: Any, x: Real) -> Int:
+def rank_among(program: Program, knots: Any, x: Real, op: str) -> Int:
     """Guess that the knots are even, and bisect only where that turns out wrong."""
     (count,), zero = knots.lengths, Int.of(program, 0)
     first, last = (Real(program, *knots.load([k])) for k in (zero, count - 1))
     size = Real(program, program.emit("to_real", count.register))
     guess = _bucket((x - first) * ((size - 1) / (last - first)) + 1, size)
-    is_below = program.emit("not", _is_reached(knots, (guess - 1).at_least(0), x, False))
-    is_above = all_of(program, [guess.is_within(count), _is_reached(knots, guess, x, False)])
+    is_below = program.emit("not", _is_reached(op, knots, (guess - 1).at_least(0), x, False))
+    is_above = all_of(program, [guess.is_within(count), _is_reached(op, knots, guess, x, False)])
     is_below = all_of(program, [is_below, zero.is_within(guess)])
     is_right = all_of(program, [program.emit("not", is_below), program.emit("not", is_above)])
     # The rank lies from `low` to `low + width`.
@@ -69,6 +72,6 @@ def rank_among(program: Program, knots: Any, x: Real) -> Int:
         low, width = (Int(program, register) for register in loop.carried)
         program.stop_if(loop, width.is_within(1))
         half = width // 2
-        step = (width - half).only_if(_is_reached(knots, low + half, x))
+        step = (width - half).only_if(_is_reached(op, knots, low + half, x))
         loop.updates = [(low + step).register, half.register]
     return Int(program, loop.finals[0])

@@ -33,16 +33,24 @@ class Axis(NamedTuple):
     smooth_orders: int  # this many derivatives, the value first, have no jump
 
 
+def _pieces(knots: np.ndarray, *, keeps_ends: bool) -> np.ndarray:
+    """Return the pieces that have a width. SciPy extrapolates from an end piece without one too."""
+    is_kept = np.diff(knots) > 0
+    is_kept[:1] |= keeps_ends
+    is_kept[-1:] |= keeps_ends
+    return np.flatnonzero(is_kept)
+
+
 def _basis(t: np.ndarray, degree: int) -> Axis:
     """Return the B-splines on each piece, by the recursion of Cox and de Boor."""
-    spans = np.flatnonzero(np.diff(t[degree : len(t) - degree]) > 0) + degree
+    spans = _pieces(t[degree : len(t) - degree], keeps_ends=True) + degree
     origins, polynomials = t[spans], np.zeros((len(spans), degree + 1, degree + 1))
     polynomials[:, 0, 0] = 1
     for order in range(1, degree + 1):
         lower, polynomials = polynomials, np.zeros_like(polynomials)
         for k in range(order):
             left, right = t[spans + k + 1 - order], t[spans + k + 1]
-            share = lower[:, k] / (right - left)[:, None]
+            share = lower[:, k] / np.where(right > left, right - left, np.inf)[:, None]
             raised = np.roll(share, 1, axis=1)
             polynomials[:, k] += (right - origins)[:, None] * share - raised
             polynomials[:, k + 1] += (origins - left)[:, None] * share + raised
@@ -75,8 +83,8 @@ def _line(table: tables.Table) -> tuple[Axis, int]:
         x, powers = sign * x, c[::-1].T * float(sign) ** np.arange(len(c))
     else:
         powers = np.c_[c[:-1], np.diff(c) / np.diff(x)]
-    is_wide = np.diff(x) > 0
-    origins, powers, low, high = x[:-1][is_wide], powers[is_wide], x[0], x[-1]
+    pieces = _pieces(x, keeps_ends=table.ends in ("extended", "nan"))
+    origins, powers, low, high = x[pieces], powers[pieces], x[0], x[-1]
     if table.ends == "flat":
         origins, powers = np.r_[low, origins, high], np.r_[[[c[0], 0]], powers, [[c[-1], 0]]]
     elif table.ends == "periodic":  # The first knot has the last piece on its left.

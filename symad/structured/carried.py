@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import sympy
 
-from ..algebra.edges import ONE, ZERO, Edge
+from ..algebra.edges import ONE, ZERO, Edge, negate
 from ..algebra.graph import Graph
 from ..algebra.structure import STRUCTURED, StructuredOp
 from ..derivatives.chain import Chain
@@ -160,7 +160,7 @@ class Carrier:
     def _has_come(self, rounds: Edge, wait: int) -> Edge:
         graph = self.chain.graph
         is_gated = wait and not graph.for_closed_forms
-        return graph.compare("less_equal", (wait, 0), rounds) if is_gated else ONE
+        return negate(graph.compare("less", rounds, (wait, 0))) if is_gated else ONE
 
     def read(self, key: Key, slot: Callable[[int], Edge], rounds: Edge) -> Edge:
         """Return a derivative after some rounds. `slot(k)` gives what slot k then holds."""

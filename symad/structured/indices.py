@@ -70,6 +70,7 @@ class Whole(StructuredOp):
         (x,) = lowering.graph.nodes[number][1]
         value = Int(lowering.program, lowering.emit("to_int", lowering.value(x)))
         lowering.define_integer(number, value)
+        lowering.define(number, [lowering.value(x)])  # As a real, it stays NaN if it is.
 
 
 class Index(StructuredOp):
@@ -168,7 +169,10 @@ class Most(StructuredOp):
         lowering.define_integer(number, a.at_least(b))
 
     def write(self, writer: Any, number: int) -> Any:
-        return sympy.Max(*map(writer.edge, writer.nodes[number][1]), evaluate=False)
+        sides = writer.nodes[number][1]
+        if all(c < 0 for c, _ in sides):
+            return -sympy.Min(*(writer.edge(negate(side)) for side in sides), evaluate=False)
+        return sympy.Max(*map(writer.edge, sides), evaluate=False)
 
 
 WHOLE, INDEX, MOST = Whole("whole"), Index("index"), Most("most")

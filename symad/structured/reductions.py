@@ -235,7 +235,7 @@ class Greatest(Reduction):
         index, (c, n) = writer.nodes[number][1]
         ends, sign = map(writer.edge, writer.nodes[index[1]][1]), 1 if c > 0 else -1
         elements = Comprehension.of([writer.edge(index)], [writer.edge((abs(c), n))], ends)
-        return sign * Extreme.of(outside=[elements], details=[sign])
+        return sign * Extreme.of(outside=[elements.unwrapped()], details=[sign])
 
 
 SUM, PRODUCT, LARGEST = Sum("sum"), Product("prod"), Largest("largest")

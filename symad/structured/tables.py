@@ -1,5 +1,6 @@
 """Tables: the search among knots, a spline of numbers, and interpolation in arrays."""
 
+import math
 from collections.abc import Container, Sequence
 from typing import Any
 
@@ -26,24 +27,29 @@ def _require_real(graph: Graph, edges: Sequence[Edge]) -> None:
 
 
 class Search(StructuredOp):
-    """(x, knots): how many of an array of knots, which are in order, are not above x."""
+    """(x, knots): how many of an array of knots, which are in order, are not above x.
+
+    Its data is the comparison: with "less", it counts only those below x.
+    """
 
     is_inert = is_integer = True
 
-    def of(self, graph: Graph, x: Edge, knots: Edge) -> Edge:
+    def of(self, graph: Graph, x: Edge, knots: Edge, op: str = "less_equal") -> Edge:
         _require_real(graph, [x, knots])
-        return 1, graph.node(self.name, (x, knots), None, False)
+        return 1, graph.node(self.name, (x, knots), op, False)
 
     def bounds(self, graph: Graph, number: int) -> tuple[Sequence[Edge], Sequence[Edge]]:
         return [ZERO], [LENGTH.of(graph, graph.nodes[number][1][1], 0)]
 
     def lower(self, lowering: Lowering, number: int) -> None:
-        x, (_, knots) = lowering.graph.nodes[number][1]
+        _, (x, (_, knots)), comparison = lowering.graph.nodes[number]
         op, _, data = lowering.graph.nodes[knots]
         if op == CONSTANTS.name:
-            rank = rank_among_numbers(lowering.program, data.values, lowering.real(x))
+            rank = rank_among_numbers(lowering.program, data.values, lowering.real(x), comparison)
         else:
-            rank = rank_among(lowering.program, lowering.objects[knots], lowering.real(x))
+            rank = rank_among(
+                lowering.program, lowering.objects[knots], lowering.real(x), comparison
+            )
         lowering.define_integer(number, rank)
 
     def write(self, writer: Any, number: int) -> Any:
@@ -90,21 +96,28 @@ def interpolated(graph: Graph, x: Edge, xs: Edge, ys: Edge, level: int) -> Edge:
     def points(k: Edge) -> tuple[Term, Term]:
         return Term(graph, LOAD.of(graph, xs, [k])), Term(graph, LOAD.of(graph, ys, [k]))
 
-    before, (left, at_left) = (
-        points(MOST.of(graph, graph.add([rank, (-back, 0)]), ZERO)) for back in (2, 1)
-    )
-    right, at_right = points(MOST.least(graph, rank, last))
+    def before(k: Edge) -> Edge:
+        return MOST.of(graph, graph.add([k, (-1, 0)]), ZERO)
+
+    def like(value: Term, proxy: Term) -> Term:
+        return Term(graph, LIKE.of(graph, value.edge, proxy.edge))
+
     # Beyond either end, both knots are the same one. NaN comes before them all.
-    slope = where(left < right, (at_right - at_left) / (right - left))
-    earlier = where(before[0] < left, (at_left - before[1]) / (left - before[0]))
-    on_knot = at_left + (place - left) * (earlier + slope) / 2
-    is_flat = ~(left < right) & place.equals(place)
-    between = where(
-        is_flat, at_left, (at_right - at_left) / (right - left) * (place - left) + at_left
-    )
-    value = where(
-        place.equals(left), Term(graph, LIKE.of(graph, at_left.edge, on_knot.edge)), between
-    )
+    (left, at_left), (right, at_right) = points(before(rank)), points(MOST.least(graph, rank, last))
+    slope = (at_right - at_left) / (right - left)
+    line, back = slope * (place - left) + at_left, slope * (place - right) + at_right
+    # An infinity at one end leaves NaN from that end. NumPy then tries the other, as here.
+    is_level = at_left.equals(at_right) & place.equals(place)
+    rescued = where(line.equals(line), line, where(is_level, at_left, back))
+    between = where(~(left < right) & place.equals(place), at_left, like(rescued, line))
+
+    # On a knot, the slope is the mean of the two sides. Repeats of the knot lie between those.
+    is_repeated = place.equals(points(before(before(rank)))[0])
+    below = SEARCH.of(graph, where(is_repeated, place, math.nan).edge, xs, "less")
+    first = graph.select(is_repeated.edge, below, before(rank))
+    (end, at_end), (start, at_start) = points(first), points(before(first))
+    slopes = where(start < end, (at_end - at_start) / (end - start)) + where(left < right, slope)
+    value = where(place.equals(left), like(at_left, at_left + (place - left) * slopes / 2), between)
     return _checked(graph, value.edge, xs, ys, level)
 
 
