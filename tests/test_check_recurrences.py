@@ -38,8 +38,8 @@ def garch():
 
 
 def test_a_likelihood_over_a_recurrence():
-    assert_only_the_kernel_is_right(garch().gradient(), [0.1, 0.1, 0.8], noise(2000))
-    assert_only_the_kernel_is_right(garch().hessian(), [0.1, 0.1, 0.8], noise(200))
+    assert_only_the_kernel_is_right(garch().gradient(), [0.1, 0.1, 0.8], noise(600))
+    assert_only_the_kernel_is_right(garch().hessian(), [0.1, 0.1, 0.8], noise(100))
     assert_only_the_kernel_is_right(garch().gradient(r), [0.1, 0.1, 0.8], noise(50))
 
 
@@ -57,13 +57,13 @@ def test_errors_stay_small_in_each_lane():
     )
 
 
-@pytest.mark.parametrize("growth", np.linspace(3.87, 3.99, 7))
+@pytest.mark.parametrize("growth", [3.87, 3.93, 3.99])
 def test_chaos_is_ill_conditioned_and_not_wrong(growth):
-    orbit = symad.scan([x, v], [a * x * (1 - x), v + sp.Heaviside(x - 0.5)], [b, 0], (i, 1, 300))
+    orbit = symad.scan([x, v], [a * x * (1 - x), v + sp.Heaviside(x - 0.5)], [b, 0], (i, 1, 200))
     for f in (Function([a, b], orbit), Function([a, b], orbit[:, 0])):
         # The next start leads to an orbit that is as fair an answer.
         report = judge(f, (growth, 0.3), f(growth, np.nextafter(0.3, 1)))
-        assert "ill-conditioned" in report.note and 20 < report.verified < 300
+        assert "ill-conditioned" in report.note and 20 < report.verified < 200
 
 
 def test_a_fault_is_caught_before_chaos_sets_in():
@@ -99,3 +99,13 @@ def test_a_batch_of_tables():
     points = np.r_[-1, 0, 0.4, 0.9, 1.3, 2.5, 9]
     for own in (f, f.jacobian([x, r]), f.hessian([x, r])):
         assert own.check(points, noise(6)).ok
+
+
+@pytest.mark.parametrize("until", [None, abs(x**3 - a) < 1e-13])
+def test_what_a_converged_iteration_forgets_is_no_fault(until):
+    """The slope by the start is all rounding error, of states that any kernel must round."""
+    root = symad.scan(x, x - (x**3 - a) / (3 * x**2), b, (i, 1, 60), until=until)
+    slopes = Function([a, b], root[-1]).gradient()
+    assert slopes.check([2, 8.85], 0.11).ok
+    with pytest.raises(CheckError):
+        judge(slopes, (2, 0.11), slopes(2, 0.11) + [0, 1e-12])

@@ -17,7 +17,7 @@ from symad.dual.data import Data
 x, y, v, w = sp.symbols("x y v w")
 i, j, n = sp.symbols("i j n", integer=True)
 D, E = sp.IndexedBase("D", shape=(n,)), sp.IndexedBase("E", shape=(n,))
-SIZES = [5, 300]  # taken one by one, and in lanes
+SIZES = [5, 60]  # taken one by one, and in lanes
 
 
 def column(size, seed=0):

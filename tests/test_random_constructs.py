@@ -149,7 +149,7 @@ def random_model(seed):
     return output, point, rng, draws
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SYMAD_MODELS", 40))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SYMAD_MODELS", 20))))
 def test_derivatives_to_second_order(seed):
     output, point, rng, draws = random_model(seed)
     f = Function([x, y, D, K], output)

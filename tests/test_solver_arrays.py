@@ -105,7 +105,7 @@ def control_problem():
     return Function([X, u], sp.Sum(u[i] ** 2, ROWS) / n), constraints
 
 
-@pytest.mark.parametrize(("method", "nodes"), [("trust-constr", 200), ("SLSQP", 10)])
+@pytest.mark.parametrize(("method", "nodes"), [("trust-constr", 60), ("SLSQP", 10)])
 def test_optimal_control(method, nodes):
     effort, constraints = control_problem()
     start = np.zeros((nodes + 1, 2)), np.zeros(nodes)

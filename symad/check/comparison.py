@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -65,6 +66,9 @@ def compare(
             method, first, sample, caveat = _first_affordable(witness, results)
         except (UnsupportedError, TooManyTerms) as error:
             return Report(count, note=str(error).partition(". ")[0])
+        if first.has_recurrence:
+            # A kernel that runs the steps backwards may underflow first, and then scale that up.
+            tolerance = Tolerance(rtol, atol, underflow=sys.float_info.min)
         every = [
             Entries(f"result {k}" if definition.is_tuple else "the result", *own, tolerance)
             for k, own in enumerate(zip(first.results, results, sample, strict=True))

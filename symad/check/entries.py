@@ -13,7 +13,6 @@ from .witness import DOUBLES, Method
 
 # A kernel's formula is not that of the duals, so it may round this many times as much as theirs.
 _FEW = 4
-_TINIEST = math.ulp(0.0)
 # An entry is at a root if a nudge changes it by this many times its size.
 _ROOT_GROWTH = 32
 # A fair sample of a Sum's terms shows at least one part in this many of their rounding.
@@ -24,6 +23,7 @@ _FAIR_SHARE = 100
 class Tolerance:
     rtol: float
     atol: float
+    underflow: float = math.ulp(0.0)  # the error that it may leave
 
 
 class Entries:
@@ -121,7 +121,7 @@ class Entries:
     def _rounding(self) -> np.ndarray:
         # Rounding may also have sent doubles down another branch, which no radius shows.
         strayed = np.nan_to_num(abs(self.in_doubles - self.duals), posinf=0)
-        return _FEW * (self.rounding + _TINIEST) + 2 * strayed
+        return _FEW * (self.rounding + self.tolerance.underflow) + 2 * strayed
 
     def _allowance(self, size: np.ndarray, change: Any, is_zero: np.ndarray) -> np.ndarray:
         # An exact zero has no digits to lose, and neither has what underflows.

@@ -38,6 +38,7 @@ class Run:
     results: list[DualResult]
     has_guessed: bool  # whether it took a branch that more bits might not take
     terms: int  # how many terms, elements and steps its loops have
+    has_recurrence: bool
     is_chaotic: bool  # whether a recurrence lost all its digits
 
 
@@ -60,7 +61,9 @@ class Witness:
         operands = [_operand(a, _moved(a, x, k, nudge), precision) for k, (a, x) in pairs]
         point = Point(job, operands, self.lengths)
         results = run(definitions.results(self.definition, point, wanted))
-        return Run(results, precision.has_guessed, job.terms, precision.is_chaotic)
+        return Run(
+            results, precision.has_guessed, job.terms, job.has_recurrence, precision.is_chaotic
+        )
 
 
 def _moved(argument: Argument, array: np.ndarray, place: int, nudge: Nudge | None) -> np.ndarray:

@@ -73,6 +73,7 @@ class Job:
     nudge: Nudge | None = None
     sample: int | None = None  # how many terms stand for a whole Sum; None for all of them
     terms: int = 0  # how many terms the Sums and Products have had so far
+    has_recurrence: bool = False
     single_terms_left: float = float("inf")  # how many more may be taken outside lanes
     most_operations: float = float("inf")  # on balls, beyond which recurrences give up
     trees: dict[object, Tree] = field(default_factory=dict)

@@ -12,10 +12,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..codegen.progress import track
-from .balls import Ball, Precision, anywhere, size, where
-from .frames import Frame, Task
+from .balls import Ball, Precision, anywhere, is_short, size, where
+from .frames import Frame, Nudge, Task
 from .loops import TooManyTerms
-from .number import NOT_HOLOMORPHIC, Dual, Sparse, layer, map_parts
+from .number import NOT_HOLOMORPHIC, Dual, Sparse, layer, map_parts, primal, with_primal
 from .primals import Number
 from .wide import Wide
 
@@ -31,6 +31,7 @@ _SAFETY = 4
 _FAR, _GAIN = 2.0**-10, 2.0**30
 # What walking the trees of one step costs, counted in operations on balls.
 _STEP_COST = 20
+_SHARES = 101  # how many moves a nudge draws for the states, before they repeat
 
 
 def trajectory(start: Row, step: Step, count: int, frame: Frame, stops: Step | None = None) -> Task:
@@ -38,6 +39,8 @@ def trajectory(start: Row, step: Step, count: int, frame: Frame, stops: Step | N
     precision = frame.job.context
     if type(precision) is not Precision:
         return (yield _rows(start, step, count, frame, stops))
+    if frame.job.nudge:
+        step = _nudged(step, frame.job.nudge)
     had_guessed, was_wide = precision.has_guessed, [False]
 
     def bounded(k: int, row: Row) -> Task:
@@ -53,6 +56,17 @@ def trajectory(start: Row, step: Step, count: int, frame: Frame, stops: Step | N
     except _Overgrown:
         precision.has_guessed = had_guessed
         return (yield _rows(start, _Shadows(start, step, precision).step, count, frame, stops))
+
+
+def _nudged(step: Step, nudge: Nudge) -> Step:
+    """Move the states that a step reads, since any kernel must round them. Counts stay."""
+    shares = nudge.shares(0, (_SHARES,)).tolist()
+
+    def moved(number: int, x: Number) -> Number:
+        ball, share = primal(x), shares[number % _SHARES]
+        return x if is_short(ball.middle) else with_primal(x, ball + ball * share)
+
+    return lambda k, row: step(k, [moved(*pair) for pair in enumerate(row, k * len(row))])
 
 
 class _Overgrown(Exception):
@@ -76,6 +90,7 @@ def _rows(start: Row, step: Step, count: int, frame: Frame, stops: Step | None) 
             ):
                 arithmetic = "mpmath" if job.context.context else "dual numbers"
                 raise TooManyTerms(f"a recurrence of {count:,} steps is too long for {arithmetic}")
+    job.has_recurrence = True
     job.terms += (len(rows) - 1) * (frame.lanes or 1)
     return rows
 
