@@ -1,7 +1,8 @@
 """Published problems with certified answers, which the project does not distribute.
 
 SYMAD_REFERENCE_DATA names a folder with `nist.json` (NIST's Statistical Reference Datasets for
-nonlinear regression) and `odes.json` (from the Test Set for IVP Solvers, by Mazzia and Magherini).
+nonlinear regression), `odes.json` (from the Test Set for IVP Solvers, by Mazzia and Magherini) and
+`series.json` (the mark/pound returns of Bollerslev and Ghysels, and Cobb's flows of the Nile).
 """
 
 import json
@@ -13,7 +14,7 @@ import pytest
 import sympy as sp
 from numpy.testing import assert_allclose
 
-from symad import Function, solvers
+from symad import Function, scan, solvers
 
 FOLDER = os.environ.get("SYMAD_REFERENCE_DATA")
 TIGHT = {"ftol": 1e-15, "xtol": 1e-15, "gtol": 1e-15}
@@ -51,3 +52,46 @@ def test_initial_value_problems_reach_their_published_states(problem):
     options = {name: verified[name] for name in ("method", "rtol", "atol")}
     path = solvers.solve_ivp(rates, (0, end), problem["y0"], t_eval=[end], **options)
     assert_allclose(path.y[:, -1], problem["reference"], rtol=20 * verified["max_rel_err"])
+
+
+def fitted(loss, start, data):
+    """Return the minimum, polished by Newton's method, with its standard errors and its value."""
+    point = solvers.minimize(loss, start, args=(data,), method="Nelder-Mead").x
+    for _ in range(4):
+        point -= np.linalg.solve(loss.hessian()(point, data), loss.gradient()(point, data))
+    return point, np.sqrt(np.diag(np.linalg.inv(loss.hessian()(point, data)))), loss(point, data)
+
+
+def series(name):
+    return np.array(json.loads(Path(FOLDER, "series.json").read_text())[name])
+
+
+i, n = sp.symbols("i n", integer=True)
+seen, rows = sp.IndexedBase("seen", shape=(n,)), (i, 0, n - 1)
+
+
+def test_garch_has_the_results_of_fiorentini_calzolari_and_panattoni():
+    mu, omega, alpha, beta, h = sp.symbols("mu omega alpha beta h")
+    square = (seen[i] - mu) ** 2
+    first = omega + (alpha + beta) * sp.Sum(square, rows) / n
+    variance = scan(h, omega + alpha * square + beta * h, first, rows)[i]
+    loss = sp.Sum(sp.log(2 * sp.pi * variance) + square / variance, rows) / 2
+    loss = Function([[mu, omega, alpha, beta], seen], loss)
+    point, errors, least = fitted(loss, [0, 0.02, 0.1, 0.8], series("mark_pound"))
+    assert_allclose(point, [-0.00619041, 0.0107613, 0.153134, 0.805974], rtol=1e-5)
+    assert_allclose(errors, [0.00846212, 0.00285271, 0.0265228, 0.0335527], rtol=1e-5)
+    assert_allclose(least, 1106.60788, rtol=1e-8)
+    assert loss.hessian().check(point, series("mark_pound")).ok
+
+
+def test_the_level_of_the_nile():
+    noise, drift, level, spread = sp.symbols("noise drift level spread")
+    miss, variance = seen[i] - level, spread + noise
+    update = [level + spread / variance * miss, spread * noise / variance + drift]
+    states = scan([level, spread], update, [seen[0], noise + drift], (i, 1, n - 1))
+    term = sp.log(2 * sp.pi * variance) + miss**2 / variance
+    term = term.subs({level: states[i - 1, 0], spread: states[i - 1, 1]})
+    loss = Function([[noise, drift], seen], sp.Sum(term, (i, 1, n - 1)) / 2)
+    point, _, least = fitted(loss, [10_000, 1000], series("nile"))
+    assert_allclose(point, [15098.5, 1469.18], rtol=1e-5)
+    assert_allclose(least, 632.545625, rtol=1e-8)
