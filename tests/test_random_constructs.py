@@ -52,7 +52,9 @@ class Scope:
 
     def arithmetic(self, depth):
         a, b = self.number(depth), self.number(self.rng.randint(0, depth))
-        return self.rng.choice([a * b, a + b / 3, sp.sin(a) * b, a / (2 + b**2), sp.cos(a - 2 * b)])
+        options = [a * b, a + b / 3, sp.sin(a) * b, a / (2 + b**2), sp.cos(a - 2 * b)]
+        options += [b * sp.cos(a) ** index for index, _ in self.indices[-1:]]
+        return self.rng.choice([*options, sp.log(1 + a**2) * sp.exp(-(b**2))])
 
     def branch(self, depth):
         return sp.Piecewise((self.number(depth), self.number(0) > 0.2), (self.number(depth), True))
