@@ -25,6 +25,8 @@ class Recurrence:
     data: np.ndarray
     updates: list[sp.Expr]
     term: sp.Expr
+    # Whether the loss is a sum over the history, rather than one more state.
+    is_summed: bool = False
 
 
 def garch(steps: int) -> Recurrence:

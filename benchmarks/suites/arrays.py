@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -22,7 +23,13 @@ def recurrences(quick: bool) -> Iterator[Case]:
         (arrays.ekf, ["jax", "jax forward"]),
         (arrays.lstm, ["jax matrices"]),
     ]:
-        yield make.__name__, rivals, "recurrence", lambda make=make: (make(100_000),)
+        for is_summed, how in enumerate(["loss as a state", "loss over the history"]):
+            arguments = partial(_recurrence, make, bool(is_summed))
+            yield f"{make.__name__}, {how}", rivals, "recurrence", arguments
+
+
+def _recurrence(make: Callable[[int], arrays.Recurrence], is_summed: bool) -> tuple:
+    return (replace(make(100_000), is_summed=is_summed),)
 
 
 def collocation(quick: bool) -> Iterator[Case]:

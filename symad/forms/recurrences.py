@@ -4,6 +4,7 @@ Each derivative repeats the states of the loop before it, and a second one repea
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 from ..algebra.edges import Edge
 from ..algebra.graph import Graph
@@ -11,7 +12,7 @@ from ..structured.carried import Slot
 from ..structured.loops import HISTORY, LOOP, ROUNDS
 from ..structured.parts import PICK
 
-_READERS = {PICK.name: PICK, HISTORY.name: HISTORY}
+_READERS: dict[str, Any] = {PICK.name: PICK, HISTORY.name: HISTORY}
 
 
 def with_loops_merged(graph: Graph, edges: Sequence[Edge]) -> list[Edge]:

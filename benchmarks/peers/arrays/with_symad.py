@@ -18,13 +18,18 @@ def _with_gradient(f: symad.Function, wrt: list, *args: np.ndarray) -> Trial:
 
 
 def recurrence(model: Recurrence) -> Trial:
-    data, loss = sp.IndexedBase("data", shape=(n, len(model.seen))), sp.Symbol("loss")
+    data, each = sp.IndexedBase("data", shape=(n, len(model.seen))), (i, 0, n - 1)
     step = symad.Function([model.params, model.states, model.seen], [*model.updates, model.term])
-    *updates, term = step(model.params, model.states, [data[i, k] for k in range(len(model.seen))])
-    rows = symad.scan(
-        [*model.states, loss], [*updates, loss + term], [*model.starts, 0], (i, 0, n - 1)
-    )
-    f = symad.Function([model.params, data], rows[-1, -1])
+    seen = [data[i, k] for k in range(len(model.seen))]
+    *updates, term = step(model.params, model.states, seen)
+    if model.is_summed:
+        rows = symad.scan(model.states, updates, model.starts, each)
+        loss = sp.Sum(step(model.params, rows[i], seen)[-1], each)
+    else:
+        total = sp.Symbol("total")
+        states, starts = [*model.states, total], [*model.starts, 0]
+        loss = symad.scan(states, [*updates, total + term], starts, each)[-1, -1]
+    f = symad.Function([model.params, data], loss)
     return _with_gradient(f, model.params, model.values, model.data)
 
 

@@ -35,7 +35,7 @@ def send_by_forward_mode(sweep: Reverse, number: int, received: Mapping[int, lis
     if (found := _from_few_sources(sweep, number)) is None:
         return False
     sources, mode = found
-    items = [(row, *pair) for row, pairs in received.items() for pair in pairs]
+    items = [(row, slot, item) for row, pairs in received.items() for slot, item in pairs]
     has_history = any(isinstance(item, Scatter) for *_, item in items)
     edges = [e for *_, own in items for e in (own.edges if isinstance(own, Scatter) else [own])]
     # Each row of a Jacobian that has an index of its own would need a sweep back by itself.
