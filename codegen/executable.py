@@ -36,7 +36,7 @@ _PATIENCE = 0.05
 _PATIENCE_IN_LOOPS = 0.15
 _PATIENCE_IN_DRAFTS = 0.5
 _NEVER = 1 << 62
-_MOST_PAIRED = 1500  # instructions
+_MOST_INTERLEAVED = 6000  # instructions, of all the vectors that run at once
 _DTYPES = {code: np.dtype(kind) for code, kind in (("d", float), ("D", complex), ("q", np.int64))}
 
 
@@ -71,10 +71,13 @@ class Executable:
         self._cost += 1 + clearing / 10
         # A point with a long sum has lanes and threads of its own, and leaves no vector part empty.
         has_own_lanes = any([s.is_shared for s in program.body if type(s) is Loop])
-        # A short iteration leaves the processor room for a second vector of points.
-        is_paired = program.is_iterative and len(program.code) <= _MOST_PAIRED
-        self._width = self.target.width * (1 + is_paired)
-        width = _NEVER if program.needs_lanes else self._width * (8 if has_own_lanes else 1)
+        # A short iteration leaves the processor room for further vectors of points.
+        vectors = program.vectors_at_once
+        while vectors > 1 and vectors * len(program.code) > _MOST_INTERLEAVED:
+            vectors //= 2
+        self._width = self.target.width * vectors
+        width = self.target.width * 8 if has_own_lanes else self._width
+        width = _NEVER if program.needs_lanes else width
         cost = int(min(cost + clearing, _NEVER))
         self._tier = Words("q", [0, 0, cost, width, self._budget, self._budget, 0])
         if program.needs_lanes:
