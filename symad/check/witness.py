@@ -63,14 +63,8 @@ class Witness:
         operands = [_operand(a, _moved(a, x, k, nudge), precision) for k, (a, x) in pairs]
         point = Point(job, operands, self.lengths)
         results = run(definitions.results(self.definition, point, wanted))
-<<<<<<< HEAD
-        traits = precision.is_chaotic, precision.is_approximate, precision.doubt
+        traits = job.has_recurrence, precision.is_chaotic, precision.is_approximate, precision.doubt
         return Run(results, precision.has_guessed, job.terms, *traits)
-=======
-        return Run(
-            results, precision.has_guessed, job.terms, job.has_recurrence, precision.is_chaotic
-        )
->>>>>>> main
 
 
 def _moved(argument: Argument, array: np.ndarray, place: int, nudge: Nudge | None) -> np.ndarray:

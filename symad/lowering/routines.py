@@ -82,7 +82,7 @@ def have_opposite_signs(a: Real, b: Real) -> Real:
 
 @contextmanager
 def evaluating(
-    lowering: Lowering, values: Mapping[int, Sequence[Real]], edges: Sequence[Edge]
+    lowering: Lowering, values: Mapping[int, Sequence[Real] | Int], edges: Sequence[Edge]
 ) -> Iterator[list[list[Real]]]:
     """Give the parts of each edge, at these values of some bound nodes.
 
@@ -98,7 +98,10 @@ def evaluating(
         if roots := [(1, n) for n in missing]:
             lowering.block(roots, done=set(graph.split((), roots)[0]).difference(missing))
         for bound, parts in values.items():
-            lowering.define(bound, [part.signed for part in parts])
+            if isinstance(parts, Int):
+                lowering.define_integer(bound, parts)
+            else:
+                lowering.define(bound, [part.signed for part in parts])
         # A sum within a method runs on whatever lanes the method is on.
         lanes, lowering.lanes = lowering.lanes, 0
         lowering.block(edges, values.keys())
@@ -110,7 +113,7 @@ def evaluating(
 
 
 def evaluate(
-    lowering: Lowering, values: Mapping[int, Sequence[Real]], edges: Sequence[Edge]
+    lowering: Lowering, values: Mapping[int, Sequence[Real] | Int], edges: Sequence[Edge]
 ) -> list[list[Real]]:
     with evaluating(lowering, values, edges) as found:
         return found

@@ -28,6 +28,7 @@ from .sizes import Pace
 from .stiffness import Choice
 
 _FIRST_STEP = 0.0137  # of the whole span. A round share could fall in step with a periodic input.
+_VECTORS_AT_ONCE = 4
 _STRETCH = 1.01  # A step may be this much longer, to reach the end.
 # As shares of the time itself: a step with no digits left, and one that is next to nothing.
 _SHORTEST, _NEGLIGIBLE = 1e-15, 1e-12
@@ -45,6 +46,7 @@ class _Progress(NamedTuple):
 class Solver:
     def __init__(self, problem: Problem, stand_ins: Sequence[Edge]) -> None:
         self.problem, self.program, system = problem, problem.program, problem.system
+        self.program.vectors_at_once = max(self.program.vectors_at_once, _VECTORS_AT_ONCE)
         self.rows = rows = Rows(problem)
         self.is_dense, name = bool(system.jumps) or rows.count.known != 1, system.settings.method
         longest = (Rosenbrock if name == "stiff" else Explicit).tableau.dense
