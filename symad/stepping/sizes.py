@@ -5,7 +5,9 @@ from typing import NamedTuple
 from ..lowering.real import Real
 from ..lowering.routines import is_finite, larger, smaller
 
-_SAFETY, _LEAST_FACTOR, _MOST_FACTOR = 0.9, 0.1, 10.0
+_SAFETY, _LEAST_FACTOR, _MOST_FACTOR = 0.85, 0.1, 10.0
+_LEAST_TREND = 0.8
+_TRUSTED = 3.0  # An error says little about steps that are more than this many times as long.
 
 
 class Pace(NamedTuple):
@@ -26,6 +28,3 @@ def following(pace: Pace, size: Real, error: Real, power: Real) -> Pace:
     chosen = is_finite(error).choose(smaller(larger(wanted, least), most), least)
     known = (allowed < size * _TRUSTED).choose(allowed, 0)
     return Pace(chosen, error, is_accepted.choose(known, pace.allowed))
-
-
-_LEAST_TREND, _TRUSTED = 0.6, 3.0

@@ -32,7 +32,7 @@ class _Mode(NamedTuple):
         """Return a sample just above or below a threshold."""
         thresholds = self.switch.thresholds
         period = thresholds.period if isinstance(thresholds, Knots) else 0
-        nudge = (table.absolute(threshold) + (period + 1e-280)) * 2.0**-48
+        nudge = (threshold * where(threshold < 0, -1, 1) + (period + 1e-280)) * 2.0**-48
         return threshold + _ROOM.get(thresholds, nudge) * way
 
 
