@@ -25,7 +25,7 @@ class Recurrence:
     data: np.ndarray
     updates: list[sp.Expr]
     term: sp.Expr
-    # Whether the loss is a sum over the history, rather than one more state.
+    # Whether symad gets the loss as a sum over the history, rather than one more state.
     is_summed: bool = False
 
 

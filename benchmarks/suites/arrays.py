@@ -18,7 +18,7 @@ Case = tuple[str, list[str], str, Callable[[], tuple]]
 
 def recurrences(quick: bool) -> Iterator[Case]:
     for make, rivals in [
-        (arrays.garch, ["jax", "jax forward"]),
+        (arrays.garch, ["jax", "jax forward", "jax matrices"]),
         (arrays.hmm, ["jax", "jax forward", "jax matrices"]),
         (arrays.ekf, ["jax", "jax forward"]),
         (arrays.lstm, ["jax matrices"]),

@@ -130,6 +130,9 @@ class Values:
         products = self._products if number in self.graph.fusable else {}
         if len(args) > _LONG_SUM:
             args = sorted(args, key=lambda term: self._origin(term[1]))
+        if (states := self.graph.states) and len(args) > 2:
+            # The next round of a loop waits for these, so they join the sum last.
+            args = sorted(args, key=lambda term: not states.isdisjoint(self.graph.scope(term[1])))
         self._sums[number] = [
             (c, *products[n]) if n in products else (c, self.register(n), None) for c, n in args
         ]

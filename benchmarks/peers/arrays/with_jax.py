@@ -21,20 +21,13 @@ def loss_of(model: Recurrence) -> Callable:
     def loss(params: jax.Array, data: jax.Array) -> jax.Array:
         fixed = dict(zip(model.params, params, strict=True))
 
-        def step(states: list, row: list) -> tuple[list, jax.Array]:
-            values = fixed | dict(zip([*model.states, *model.seen], [*states, *row], strict=True))
-            *updates, term = translate([*model.updates, model.term], values, jnp)
-            return updates, term
+        def step(carried: list, row: jax.Array) -> tuple[list, None]:
+            known = zip([*model.states, *model.seen], [*carried[:-1], *row], strict=True)
+            *updates, term = translate([*model.updates, model.term], fixed | dict(known), jnp)
+            return [*updates, carried[-1] + term], None
 
-        def adding(carried: tuple, row: jax.Array) -> tuple:
-            updates, term = step(carried[0], list(row))
-            return (updates, carried[1] + term), None
-
-        starts = [*map(jnp.float64, translate(model.starts, fixed, jnp))]
-        if not model.is_summed:
-            return jax.lax.scan(adding, (starts, jnp.float64(0)), data)[0][1]
-        rows = jax.lax.scan(lambda states, row: (step(states, list(row))[0], states), starts, data)
-        return step(rows[1], list(data.T))[1].sum()
+        starts = [*map(jnp.float64, translate(model.starts, fixed, jnp)), jnp.float64(0)]
+        return jax.lax.scan(step, starts, data)[0][-1]
 
     return loss
 

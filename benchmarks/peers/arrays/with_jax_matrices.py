@@ -1,4 +1,4 @@
-"""JAX in reverse mode, with the recurrences that have matrices written as its users would."""
+"""JAX in reverse mode, on whole arrays, with all that can be taken out of the loop outside it."""
 
 from typing import Any
 
@@ -8,6 +8,13 @@ import jax.numpy as jnp
 from benchmarks.harness.trial import Trial
 from benchmarks.models.arrays import Recurrence
 from benchmarks.peers.arrays.with_jax import plainly
+
+
+def _garch(_: int, params: Any, data: Any) -> jax.Array:
+    mean, floor, shock, memory = params
+    squares, start = (data[:, 0] - mean) ** 2, floor / (1 - shock - memory)
+    rows = jax.lax.scan(lambda h, push: (push + memory * h, h), start, floor + shock * squares)[1]
+    return (jnp.log(rows) + squares / rows).sum()
 
 
 def _hmm(size: int, params: Any, data: Any) -> jax.Array:
@@ -38,5 +45,5 @@ def _lstm(states: int, params: Any, data: Any) -> jax.Array:
 
 
 def recurrence(model: Recurrence) -> Trial:
-    loss, size = {"hmm": _hmm, "lstm": _lstm}[model.name], len(model.states)
+    loss, size = {"garch": _garch, "hmm": _hmm, "lstm": _lstm}[model.name], len(model.states)
     return plainly(jax.value_and_grad(lambda *args: loss(size, *args)), model.values, model.data)
