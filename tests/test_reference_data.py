@@ -95,3 +95,33 @@ def test_the_level_of_the_nile():
     point, _, least = fitted(loss, [10_000, 1000], series("nile"))
     assert_allclose(point, [15098.5, 1469.18], rtol=1e-5)
     assert_allclose(least, 632.545625, rtol=1e-8)
+
+
+@each_problem("odes.json")
+def test_an_ode_reaches_its_published_state(problem):
+    states, limit = sp.symbols(problem["states"]), (sp.Symbol("t"), 0, problem["t_end"])
+    for rtol, atol, bound in [(1e-8, 1e-10, 1e-4), (1e-11, 1e-20, 1e-7)]:
+        # The ring modulator's currents pass through zero, where rounding leaves them no digits.
+        atol = 1e-12 if problem["id"] == "ringmod" and atol < 1e-12 else atol
+        last = ode(states, sp.sympify(problem["rhs"]), problem["y0"], limit, rtol, atol)
+        assert_allclose(Function([], last).compile()(), problem["reference"], rtol=bound)
+
+
+@each_problem("kinetics.json")
+def test_kinetic_models_give_their_losses_and_can_be_fitted(problem):
+    states, params = sp.symbols(problem["states"]), sp.symbols(problem["params"])
+    names, i = {symbol.name: symbol for symbol in [*states, *params]}, sp.Symbol("i", integer=True)
+    rates, start = ([sp.sympify(own, names) for own in problem[key]] for key in ("rates", "start"))
+    path, total = ode(states, rates, start, (sp.Symbol("t"), 0, problem["times"])), 0
+    for series in problem["series"]:
+        at, y, scale = (array(series[key])[i] for key in ("at", "y", "scale"))
+        formula, sigma = (sp.sympify(series[key], names) for key in ("formula", "sigma"))
+        seen, s = formula.xreplace({x: path[at, k] for k, x in enumerate(states)}), sigma * scale
+        term = ((seen - y) / s) ** 2 / 2 + sp.log(2 * sp.pi * s**2) / 2
+        total += sp.Sum(term, (i, 0, len(series["y"]) - 1))
+    loss = Function([params], total)
+    assert loss(problem["point"]) == pytest.approx(problem["loss"], rel=1e-7)
+    assert_allclose(loss.gradient()(problem["point"]), problem["gradient"], rtol=1e-6)
+    by_logarithms = Function([params], loss([sp.exp(param) for param in params]))
+    found = solvers.minimize(by_logarithms, np.log(problem["point"]), method="BFGS")
+    assert found.fun < problem["nominal_loss"] + 1e-5

@@ -11,7 +11,7 @@ from ..stepping.system import Jump, Place, System, Unknown
 from ..structured.accumulations import indices_over
 from ..structured.arrays import LOAD
 from ..structured.carried import STATE
-from ..structured.data import CONSTANTS, DATA, LENGTH, array_op
+from ..structured.data import CONSTANTS, LENGTH, array_op
 from ..structured.indices import INDEX
 from ..structured.odes import ODE, PATH
 from ..structured.reductions import LARGEST
@@ -77,8 +77,8 @@ def _if_in_order(graph: Graph, first: Edge, times: Edge, level: int) -> Edge:
         turns = LARGEST.anywhere(graph, index, negate(graph.compare("less_equal", *pair[::way])))
         is_behind = graph.compare("less", *ends[::-way])
         is_broken = graph.both(is_broken, graph.either(turns, is_behind))
-    name, (op, _, data) = array_op(graph, times).called(graph, times[1]), graph.nodes[times[1]]
+    name = array_op(graph, times).called(graph, times[1])
     what = f"the times of an ode in {name} are out of order"
     advice = ", or one is NaN. Sort them, and start no later than the first."
-    cause = Cause(1, InputValueError, what, advice, data if op == DATA.name else None)
+    cause = Cause(1, InputValueError, what, advice)
     return REQUIRE.of(graph, first, negate(is_broken), cause)

@@ -29,6 +29,7 @@ from .stiffness import Choice
 
 _FIRST_STEP = 0.0137  # of the whole span. A round share could fall in step with a periodic input.
 _VECTORS_AT_ONCE = 4
+_STRAY = 10  # absolute tolerances
 _STRETCH = 1.01  # A step may be this much longer, to reach the end.
 # As shares of the time itself: a step with no digits left, and one that is next to nothing.
 _SHORTEST, _NEGLIGIBLE = 1e-15, 1e-12
@@ -86,8 +87,9 @@ class Solver:
             problem.state[area.offset(member, position)] = value
 
     def _round(self, done: Int, now: _Progress) -> list[_Progress]:
-        first, scale = now.position, larger(abs(now.position), self.span * 1e-30)
+        first, scale = now.position, larger(abs(now.position), self.span * 1e-200)
         request, last = self._request(done, now, scale)
+        when(request.follows_nan, (), self._lift)
         error, measure, power = self._attempt(request, now.choice)
         is_accepted, none = error <= 1, number_in(self.program, -1)
 
@@ -114,6 +116,17 @@ class Solver:
             has_arrived &= ~has_jumped
         choice = stiffness.chosen(now.choice, error, measure) if self.methods[1:] else now.choice
         return [_Progress(crossing.position, pace, choice, cursors, stalls, has_arrived | is_stuck)]
+
+    def _lift(self) -> None:
+        """A state that has strayed below zero within its tolerance may have made a power NaN."""
+        problem, area = self.problem, self.problem.areas[0]
+
+        def lift(member: Member, position: Int) -> None:
+            value = problem.state[offset := area.offset(member, position)]
+            is_stray = (value < 0) & (value > problem.atol(area, position) * -_STRAY)
+            problem.state[offset] = is_stray.choose(0, value)
+
+        area.each_element(len(area.moving), lift)
 
     def _request(self, done: Int, now: _Progress, scale: Real) -> tuple[Request, Real]:
         """Return what to attempt, and the position that it would reach."""

@@ -56,9 +56,6 @@ class Method:
         """Return the square of the error over the tolerance, and that of `h*lambda`, or NaN."""
         raise NotImplementedError
 
-    def looked_up(self, values: Sequence[float], position: Int) -> Real:
-        return Real(self.program, *Table.of(self.program, np.array(values, float)).read(position))
-
     def model_state(self, *, is_moving: bool) -> dict[int, Real]:
         """Read the model's unknowns of one kind ahead of the stages, which then share work."""
         problem, area = self.problem, self.problem.areas[0]
@@ -83,7 +80,7 @@ class Method:
         def add(done: Int, *sums: list[Real]) -> list[list[Real]]:
             base = columns(entry := starts(stage) + done) * problem.size
             earlier = [self.stages[place(base)] for place in places]
-            factors = (self.looked_up(own, entry) for own in weights)
+            factors = (problem.looked_up(own, entry) for own in weights)
             return [
                 [factor.call("fma", x, total) for x, total in zip(earlier, own, strict=True)]
                 for factor, own in zip(factors, sums, strict=True)
@@ -105,7 +102,7 @@ class Method:
     ) -> None:
         """`finish(area, member, rates, *other sums)` makes the stage, if that is not the rates."""
         problem, h = self.problem, request.size
-        time = self.looked_up(self.tableau.c, stage).call("fma", h, request.time)
+        time = problem.looked_up(self.tableau.c, stage).call("fma", h, request.time)
         in_registers, moving = dict(resting), {k for area in self.areas for k in area.moving}
 
         def keep(offset: Int) -> None:
@@ -166,14 +163,13 @@ class Method:
         The first such pass of an attempt also writes the increment.
         """
         system, state, count = self.problem.system, self.problem.state, len(area.moving)
-        atols = [system.places[k].atol for k in area.moving]
 
         def add(position: Int, *totals: Real) -> list[Real]:
             combined = self.combiner(offset := area.offset(member, position))
             change = combined(self.tableau.dense[0]) * h if is_first else self.extension[0, offset]
             if is_first:
                 self.extension[0, offset] = change
-            atol = self.looked_up(atols, position) if len(set(atols)) > 1 else atols[0]
+            atol = self.problem.atol(area, position)
             size = larger(abs((before := state[offset]) + change), abs(before))
             # An infinite change would have no weight, and pass. This makes that NaN.
             weight = h / size.call("fma", system.settings.rtol, atol) + (change - change)

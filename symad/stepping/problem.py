@@ -6,11 +6,14 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
+
 from ..algebra.edges import Edge
+from ..lowering.buffers import Table
 from ..lowering.integers import Int, is_counted
 from ..lowering.nodes import Lowering
 from ..lowering.real import Real
-from ..lowering.routines import evaluate
+from ..lowering.routines import evaluate, number_in
 from .layout import Area, Member, Vector, areas_of
 from .system import System
 
@@ -36,6 +39,14 @@ class Problem:
 
     def integer(self, value: int) -> Int:
         return Int.of(self.program, value)
+
+    def looked_up(self, values: Sequence[float], position: Int) -> Real:
+        return Real(self.program, *Table.of(self.program, np.array(values, float)).read(position))
+
+    def atol(self, area: Area, position: Int) -> Real:
+        atols = [self.system.places[k].atol for k in area.moving]
+        is_one = len(set(atols)) == 1
+        return number_in(self.program, atols[0]) if is_one else self.looked_up(atols, position)
 
     def _tabulate(self, area: Area) -> None:
         """Work out beforehand what the rates of a block need that varies with its member alone."""

@@ -14,7 +14,7 @@ from ..algebra.edges import ONE, ZERO, Edge
 from ..derivatives.chain import Chain
 from ..lowering.integers import Int
 from ..lowering.real import Real
-from ..lowering.routines import larger
+from ..lowering.routines import is_finite, larger
 from .control import repeat
 from .extension import Extension
 from .layout import Area, Member
@@ -56,6 +56,9 @@ class Rosenbrock(Method):
         edges = {(i, j): edge for i, row in self.jacobian.items() for j, edge in row.items()}
         values = self.problem.values([*edges.values()], {}, request.time, before.__getitem__)
         slopes, diagonal = dict(zip(edges, values, strict=True)), 1 / RODAS5P.gamma
+        if "pow" in self.problem.graph.ops:
+            # A root has an infinite slope at 0, which is of no account while its state rests there.
+            slopes = {place: is_finite(x).choose(x, 0) for place, x in slopes.items()}
 
         def entry(i: int, j: int) -> Real:
             if (i, j) not in slopes:
@@ -92,7 +95,7 @@ class Rosenbrock(Method):
 
         def stand_in(k: int) -> Real:
             if k == len(problem.system.unknowns):
-                return self.looked_up(RODAS5P.d, stage)
+                return problem.looked_up(RODAS5P.d, stage)
             return (
                 in_registers.get(k) or self.stages[problem.offset(k, member, stage * problem.size)]
             )

@@ -12,12 +12,13 @@ from sympy.core.relational import Relational
 
 from ...calls import CallEntry
 from ...constructs.tables import Interpolation, Rank, Spline
-from ...trees import is_enclosed, own_args, postorder
+from ...trees import is_enclosed, own_args, postorder, replace
 from ..frames import Tree
 from ..primals import Number
 
 ZERO, WHOLE = "zero", "whole"
 _AT_ZERO = sympy.Abs, sympy.sign, sympy.Heaviside, sympy.atan2, sympy.acot
+_MOST_TERMS = 100
 _AT_WHOLE = sympy.floor, sympy.ceiling, sympy.frac
 
 
@@ -77,6 +78,14 @@ def _own_switches(node: Any) -> Iterator[Switch]:
             yield Switch(x, np.unique(knots))
 
 
+def _terms(total: sympy.Sum) -> list[sympy.Expr]:
+    """Return the terms of a short sum whose limits are numbers, and none for any other."""
+    *inner, (index, first, last) = total.limits
+    if inner or not (first.is_Integer and last.is_Integer and last - first < _MOST_TERMS):
+        return []
+    return [replace(total.function, {index: sympy.Integer(k)}) for k in range(first, last + 1)]
+
+
 def switches_of(trees: Sequence, bound: Sequence, tree: Tree) -> tuple[list[Switch], bool]:
     """Return the switches of some trees, inner ones first, and whether others may lie hidden."""
 
@@ -84,6 +93,8 @@ def switches_of(trees: Sequence, bound: Sequence, tree: Tree) -> tuple[list[Swit
         return any(tree.uses(part, name) for name in bound)
 
     def is_closed(part: Any) -> bool:
+        if isinstance(part, sympy.Sum) and _terms(part):
+            return False
         is_table = isinstance(part, Interpolation | Rank | Spline)
         return (
             isinstance(part, CallEntry)
@@ -94,6 +105,8 @@ def switches_of(trees: Sequence, bound: Sequence, tree: Tree) -> tuple[list[Swit
     def children(part: Any) -> Sequence[sympy.Basic]:
         if isinstance(part, sympy.Symbol) and part in tree.steps:
             return [tree.steps[part]]
+        if isinstance(part, sympy.Sum) and moves(part) and (terms := _terms(part)):
+            return terms
         if not isinstance(part, sympy.Basic) or not moves(part) or is_closed(part):
             return ()
         return part.outside if is_enclosed(part) else own_args(part)

@@ -74,7 +74,7 @@ def _from_few_sources(sweep: Reverse, number: int) -> tuple[list[int], LoopForwa
     sources = leaves if is_from_leaves else [n for n in inputs if not is_seen_through(graph, n)]
     if (
         len(sources) > _MOST_DIRECTIONS
-        or not all(_is_scalar(graph, n) for n in sources)
+        or not all(is_scalar(graph, n) for n in sources)
         or not graph.complex.isdisjoint(graph.reach([(1, number)]))
     ):
         return None
@@ -85,7 +85,7 @@ def _from_few_sources(sweep: Reverse, number: int) -> tuple[list[int], LoopForwa
     return sources, LoopForward(sweep.chain, number, known)
 
 
-def _is_scalar(graph: Graph, number: int) -> bool:
+def is_scalar(graph: Graph, number: int) -> bool:
     op, _, data = graph.nodes[number]
     is_array = op == PARAMETER.name and isinstance(data[1], sympy.IndexedBase)
     return not (is_array or isinstance(STRUCTURED.get(op), ArrayOp | WithParts))

@@ -34,6 +34,7 @@ from ..reductions import LARGEST, SUM
 from ..scatters import Scatter
 from .inputs import Inputs
 from .modes import switches_of, with_modes
+from .powers import with_guarded_powers
 from .sensitivities import Sensitivities, flattened
 
 _SIDES = {"mean": (0, 1), "before": (0,), "after": (1,)}
@@ -62,8 +63,12 @@ class Solution(StructuredOp):
         return System.of_node(*graph.nodes[number][1:])
 
     def held(self, graph: Graph, number: int) -> System:
+        """Return a node's system, made ready to be differentiated or solved."""
         if (key := ("with modes", number)) not in graph.facts:
-            graph.facts[key] = with_modes(graph, self.system(graph, number))
+            system = self.system(graph, number)
+            if not system.is_held:
+                system = with_guarded_powers(graph, with_modes(graph, system))
+            graph.facts[key] = system
         return graph.facts[key]
 
     def groups(self, args: Sequence[Edge], data: Any) -> Sequence[Group]:
@@ -248,7 +253,7 @@ class _Tangents:
         self.graph, self.chain, self.system = graph, _, _ = sweep.graph, sweep.chain, system
         inputs = Inputs(graph, system, sweep.known)
         seeds: dict[int, Any] = {n: sweep.tangents((1, n)) for n in inputs.scalars}
-        directions = {j for n in inputs.nodes for j in sweep.directions(n)}
+        directions = {j for n in (*inputs.scalars, *inputs.arrays) for j in sweep.directions(n)}
         is_complex = any(graph.any_complex(own.values()) for own in seeds.values())
         if inputs.arrays and (is_complex or sweep.is_wirtinger):
             raise UnsupportedError("An ode has no complex derivative by what an array in it holds.")
@@ -258,7 +263,7 @@ class _Tangents:
             seeds, names = inputs.unit_seeds(), inputs.names()
         else:
             self.weights = {j: {j: ONE} for j in directions}
-            seeds = inputs.with_factors(seeds | {n: sweep.known[n] for n in inputs.arrays})
+            seeds |= {n: sweep.known[n] for n in inputs.arrays} | inputs.seen_through
             names = {j: f"_d{name}" for j, name in enumerate(graph.direction_names)}
         self.found = Sensitivities(graph, system, seeds, names)
         self.whole = ODE.of(graph, self.found.system)

@@ -46,6 +46,15 @@ def flattened(graph: Graph, position: Sequence[Edge], lengths: Sequence[Edge]) -
     return flat
 
 
+def _when_met(graph: Graph, trigger: Edge) -> Edge:
+    """Return a trigger less the branches that are numbers, since those never rise through zero."""
+    op, args, _ = graph.nodes[trigger[1]]
+    sides = [side for side in args[1:] if side[1]] if op == "select" else []
+    if len(sides) != 1:
+        return trigger
+    return _when_met(graph, graph.mul((trigger[0], 0), sides[0]))
+
+
 class Sensitivities:
     """A system with its derivatives along some *labels*.
 
@@ -111,7 +120,9 @@ class Sensitivities:
 
         def labels_of(number: int) -> Sequence[int]:
             seed = seeds.get(number, [number] * (number in self.arrays))
-            return seed.directions if isinstance(seed, ElementTangents) else list(seed)
+            if isinstance(seed, ElementTangents):
+                return seed.directions
+            return [] if seed is True else list(seed)
 
         reads = [*enumerate(system.rates), (size, system.first), *enumerate(system.starts)]
         for (trigger, states), gaps in zip(system.jumps, self._gaps, strict=True):
@@ -158,16 +169,19 @@ class Sensitivities:
             )
             known.setdefault(old.unknowns[k].state[1], {})[copy] = states[-1]
         larger = replace(old, directions=directions, blocks=blocks)
-        found = iter(larger.tangents(chain, [*old.starts, *old.body], known))
+        triggers = [_when_met(graph, jump.trigger) for jump in old.jumps]
+        changes = larger.tangents(chain, triggers, known)
+        edges = [*old.starts, *old.rates, *(e for jump in old.jumps for e in jump.states)]
+        found = iter(larger.tangents(chain, edges, known))
         starts, rates = ([next(found) for _ in old.unknowns] for _ in range(2))
         unknowns = [
             Unknown(state, starts[k].get(copy, ZERO), rates[k].get(copy, ZERO))
             for (k, copy), state in zip(self._numbers, states, strict=True)
         ]
         jumps = []
-        rises = old.along_flow(graph, [jump.trigger for jump in old.jumps])
-        for jump, gaps, rise in zip(old.jumps, self._gaps, rises, strict=True):
-            delays = {copy: self._delay(change, rise) for copy, change in next(found).items()}
+        rises = old.along_flow(graph, triggers)
+        for jump, gaps, change, rise in zip(old.jumps, self._gaps, changes, rises, strict=True):
+            delays = {copy: self._delay(own, rise) for copy, own in change.items()}
             moved = [next(found) for _ in old.unknowns]
             new = [
                 graph.add([moved[k].get(copy, ZERO), chain.times(gaps[k], delays.get(copy, ZERO))])
@@ -180,6 +194,8 @@ class Sensitivities:
         """A jump at the very start only counts if it moves later, so it has half its weight."""
         time, first, rate = (Term(self.graph, e) for e in (self.old.time, self.old.first, rise))
         weight = where(time.equals(first), table.HALF, 1)
+        if rise == ZERO:
+            return ZERO
         return where(~rate.equals(0), -(Term(self.graph, change) * (weight / rate))).edge
 
     def _plain(self, seeds: Mapping[int, Any]) -> dict[int, Any]:
