@@ -23,7 +23,7 @@ METHODS = ["auto", "explicit", "stiff"]
 
 
 def program_of(f):
-    return f.caller.kernel.lowered.program
+    return f.caller.lowered.program
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -138,12 +138,10 @@ def test_directions_lie_on_lanes_so_code_does_not_grow_with_their_square():
 
 
 def test_a_value_and_its_gradient_are_solved_together():
-    f = Function([k, a], ode(y, -k * y**2, a, (t, 0, 1)) ** 2)
-    loops = nested(program_of(join(f, f.gradient(), f.hessian())).body)
-    counts = [program_of(f).code[s.count] for s in nested(program_of(f).body) if type(s) is Loop]
-    together = program_of(join(f, f.gradient(), f.hessian()))
-    assert counts.count(("int", 2_000_000)) == 1
-    assert [together.code[s.count] for s in loops if type(s) is Loop].count(("int", 2_000_000)) == 1
+    f = Function([k, a], ode(y, -k * y**2, a, (t, 0, 1), max_steps=777) ** 2)
+    program = program_of(join(f, f.gradient(), f.hessian()))
+    counts = [program.known_int(s.count) for s in nested(program.body) if type(s) is Loop]
+    assert counts.count(777) == 1
 
 
 def test_structural_zeros():
@@ -153,9 +151,9 @@ def test_structural_zeros():
 
 def test_a_power_of_a_state_that_rests_at_zero_or_decays_to_it():
     rates = [-k * x, 1 + x**a - y, -1e8 * (z - y)]
-    f = Function([k, a, first], ode([x, y, z], rates, [first, 0, 0], (t, 0, 50), max_steps=9000))
+    f = Function([k, a, first], ode([x, y, z], rates, [first, 0, 0], (t, 0, 50), max_steps=2000))
     both = join(f, f.jacobian([k, a]))
-    for point in [(5, 0.5, 0), (5, 1.5, 0), (50, 1.5, 1)]:
+    for point in [(5, 0.5, 0), (5, 1.5, 0), (50, 1.5, 1), (50, 0.5, 1)]:
         value, slopes = both(*point)
         assert_allclose(np.c_[value, slopes], [[0, 0, 0], [1, 0, 0], [1, 0, 0]], atol=1e-7)
 
@@ -191,7 +189,7 @@ def test_doses_are_a_scan_over_an_ode():
 
 
 NESTED = {
-    "in a sum": sp.Sum(ode(y, -k * y**2, a * seen[i], (t, 0, times[i])) ** 2, (i, 0, n - 1)),
+    "in a sum": sp.Sum(ode(y, -k * y**2, a + seen[i], (t, 0, times[i])) ** 2, (i, 0, n - 1)),
     "a sum in it": ode(y, sp.Sum(seen[i] * y**i, (i, 0, n - 1)) * k, 0, (t, 0, a / 4)),
     "a solve in it": ode([y, z], symad.solve([[2, k], [k, 3]], [z, -(y**2)]), [a, 0], (t, 0, 1)),
     "a root in it": ode(y, -symad.implicit(z + k * z**3 - y, z, 0), a, (t, 0, 1)),

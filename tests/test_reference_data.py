@@ -1,7 +1,8 @@
 """Published problems with certified answers, which the project does not distribute.
 
 SYMAD_REFERENCE_DATA names a folder with `nist.json` (NIST's Statistical Reference Datasets for
-nonlinear regression), `odes.json` (from the Test Set for IVP Solvers, by Mazzia and Magherini) and
+nonlinear regression), `odes.json` (from the Test Set for IVP Solvers, by Mazzia and Magherini),
+`kinetics.json` (from the PEtab benchmark collection, by Hass and others) and
 `series.json` (the mark/pound returns of Bollerslev and Ghysels, and Cobb's flows of the Nile).
 """
 
@@ -14,7 +15,7 @@ import pytest
 import sympy as sp
 from numpy.testing import assert_allclose
 
-from symad import Function, scan, solvers
+from symad import Function, array, ode, scan, solvers
 
 FOLDER = os.environ.get("SYMAD_REFERENCE_DATA")
 TIGHT = {"ftol": 1e-15, "xtol": 1e-15, "gtol": 1e-15}
@@ -123,5 +124,7 @@ def test_kinetic_models_give_their_losses_and_can_be_fitted(problem):
     assert loss(problem["point"]) == pytest.approx(problem["loss"], rel=1e-7)
     assert_allclose(loss.gradient()(problem["point"]), problem["gradient"], rtol=1e-6)
     by_logarithms = Function([params], loss([sp.exp(param) for param in params]))
-    found = solvers.minimize(by_logarithms, np.log(problem["point"]), method="BFGS")
-    assert found.fun < problem["nominal_loss"] + 1e-5
+    # An oscillator's loss has a minimum for each way that its peaks can line up with the data's.
+    nearby = np.random.default_rng(0).normal(np.log(problem["point"]), 0.05, (4000, len(params)))
+    found = solvers.minimize(by_logarithms, nearby[np.nanargmin(by_logarithms(nearby.T))])
+    assert found.fun < problem["nominal_loss"]

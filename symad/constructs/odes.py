@@ -30,7 +30,7 @@ class Settings(NamedTuple):
     rtol: float = 1e-8
     method: str = "auto"
     max_step: float = math.inf
-    max_steps: int = 2_000_000
+    max_steps: int = 1_000_000
 
 
 class Ode(Array):
@@ -199,7 +199,7 @@ def _end(item: Any, first: sympy.Expr) -> sympy.Basic:
     if times.shape is not None and len(times.shape) != 1:
         raise InputValueError(f"The times of an ode need one axis, not the shape {times.shape}.")
     if isinstance(times, Constant):
-        values = np.r_[[float(first)] * first.is_number, times.values]
+        values = np.r_[[float(first)] if first.is_number else [], times.values]
         if values.dtype.kind == "c" or not np.isfinite(values).all():
             raise InputValueError("The times of an ode must be finite real numbers.")
         gaps = np.diff(values) * (-1 if len(values) and values[-1] < values[0] else 1)

@@ -29,7 +29,7 @@ from .stiffness import Choice
 
 _FIRST_STEP = 0.0137  # of the whole span. A round share could fall in step with a periodic input.
 _VECTORS_AT_ONCE = 4
-_STRAY = 10  # absolute tolerances
+_BELOW_ZERO, _ABOVE_ZERO = 10, 1e-12  # in absolute tolerances
 _STRETCH = 1.01  # A step may be this much longer, to reach the end.
 # As shares of the time itself: a step with no digits left, and one that is next to nothing.
 _SHORTEST, _NEGLIGIBLE = 1e-15, 1e-12
@@ -114,16 +114,25 @@ class Solver:
             is_stuck = (is_stuck & ~is_nan(error)) | (request.is_last_resort & ~has_jumped)
             is_stuck |= stalls > self.jumps.most_stalls
             has_arrived &= ~has_jumped
-        choice = stiffness.chosen(now.choice, error, measure) if self.methods[1:] else now.choice
+        choice = now.choice
+        if self.methods[1:]:
+            choice = stiffness.chosen(choice, error, measure, request.follows_nan)
         return [_Progress(crossing.position, pace, choice, cursors, stalls, has_arrived | is_stuck)]
 
     def _lift(self) -> None:
-        """A state that has strayed below zero within its tolerance may have made a power NaN."""
-        problem, area = self.problem, self.problem.areas[0]
+        """Set a state to zero if it has strayed just below, or has decayed to next to nothing.
+
+        The NaN may have come from a power of it, which would keep every step short for good.
+        """
+        problem, area, system = self.problem, self.problem.areas[0], self.problem.system
+        # One that a trigger watches is on its way across zero, and must not be stopped there.
+        watched = set().union(*(problem.graph.scope(trigger[1]) for trigger, _ in system.jumps))
+        atols = [system.places[k].atol * (system.states[k] not in watched) for k in area.moving]
 
         def lift(member: Member, position: Int) -> None:
             value = problem.state[offset := area.offset(member, position)]
-            is_stray = (value < 0) & (value > problem.atol(area, position) * -_STRAY)
+            atol = problem.looked_up(atols, position)
+            is_stray = (atol * -_BELOW_ZERO < value) & (value < atol * _ABOVE_ZERO)
             problem.state[offset] = is_stray.choose(0, value)
 
         area.each_element(len(area.moving), lift)

@@ -163,13 +163,14 @@ class Method:
         The first such pass of an attempt also writes the increment.
         """
         system, state, count = self.problem.system, self.problem.state, len(area.moving)
+        atols = [system.places[k].atol for k in area.moving]
 
         def add(position: Int, *totals: Real) -> list[Real]:
             combined = self.combiner(offset := area.offset(member, position))
             change = combined(self.tableau.dense[0]) * h if is_first else self.extension[0, offset]
             if is_first:
                 self.extension[0, offset] = change
-            atol = self.problem.atol(area, position)
+            atol = self.problem.looked_up(atols, position) if len(set(atols)) > 1 else atols[0]
             size = larger(abs((before := state[offset]) + change), abs(before))
             # An infinite change would have no weight, and pass. This makes that NaN.
             weight = h / size.call("fma", system.settings.rtol, atol) + (change - change)

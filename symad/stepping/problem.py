@@ -13,7 +13,7 @@ from ..lowering.buffers import Table
 from ..lowering.integers import Int, is_counted
 from ..lowering.nodes import Lowering
 from ..lowering.real import Real
-from ..lowering.routines import evaluate, number_in
+from ..lowering.routines import evaluate
 from .layout import Area, Member, Vector, areas_of
 from .system import System
 
@@ -42,11 +42,6 @@ class Problem:
 
     def looked_up(self, values: Sequence[float], position: Int) -> Real:
         return Real(self.program, *Table.of(self.program, np.array(values, float)).read(position))
-
-    def atol(self, area: Area, position: Int) -> Real:
-        atols = [self.system.places[k].atol for k in area.moving]
-        is_one = len(set(atols)) == 1
-        return number_in(self.program, atols[0]) if is_one else self.looked_up(atols, position)
 
     def _tabulate(self, area: Area) -> None:
         """Work out beforehand what the rates of a block need that varies with its member alone."""

@@ -34,7 +34,7 @@ def is_probed(done: Int) -> Real:
     return is_below(done - done // _PROBED_EVERY * _PROBED_EVERY, 1)
 
 
-def chosen(now: Choice, error: Real, measure: Real) -> Choice:
+def chosen(now: Choice, error: Real, measure: Real, follows_nan: Real) -> Choice:
     """`measure` is the square of `h*lambda`, or NaN if it was not taken."""
     is_stiff, is_counted = now.is_stiff, (error <= 1) & ~is_nan(measure)
     to_leave = (measure > _TOO_STIFF**2).choose(1, -1)
@@ -42,8 +42,8 @@ def chosen(now: Choice, error: Real, measure: Real) -> Choice:
     votes = is_counted.choose(
         larger(now.votes + is_stiff.choose(to_return, to_leave), 0), now.votes
     )
-    # The explicit method does better with a NaN, which may come from the Jacobian alone.
-    is_lost = is_stiff & is_nan(error)
+    # The explicit method does better with a NaN that a shorter step does not cure.
+    is_lost = is_stiff & is_nan(error) & follows_nan
     is_changed = (is_stiff.choose(_LEAST_PATIENCE, now.patience) <= votes) | is_lost
     doubled = smaller(now.patience * 2, _MOST_PATIENCE)
     has_paid = is_stiff & is_counted & (measure > _VERY_STIFF**2)

@@ -158,7 +158,8 @@ class March:
                 break
             k = max(int(changes.any(axis=1).argmax()), 1)
             which, low, high = int(changes[k].argmax()), fractions[k - 1], fractions[k]
-        return None if which is None else (which, float(high))
+        # A little further, so that it is across the switch rather than on it.
+        return None if which is None else (which, float(high) + 2e-15)
 
     def _moment(self, piece: Piece, which: int, fraction: float) -> Number:
         """Return the fraction at which a switch is met, with its tangents, by the chord method."""

@@ -7,8 +7,10 @@ nor its derivative leaves zero, the power does not change, and infinity times ze
 from collections.abc import Container, Sequence
 from dataclasses import replace
 
-from ...algebra.edges import ONE, ZERO, Edge, negate
+from ...algebra import table
+from ...algebra.edges import ONE, Edge
 from ...algebra.graph import Graph
+from ...algebra.op import Term, where
 from ...derivatives.forward import Forward, Tangents
 from ...lowering.nodes import Lowering
 from ...stepping.system import System
@@ -16,20 +18,20 @@ from ..slopes import WithSlopes
 
 
 class Base(WithSlopes):
-    """(x,): x itself. Its derivative is a structural zero where both that and x are zero."""
+    """(x,): x itself. Where x is zero, a derivative within the tolerance in its data is none."""
 
-    def of(self, graph: Graph, value: Edge) -> Edge:
-        return 1, graph.node(self.name, (value,))
+    def of(self, graph: Graph, value: Edge, atol: float) -> Edge:
+        return 1, graph.node(self.name, (value,), atol)
 
     def slopes(self, graph: Graph, number: int, active: Container[int]) -> list[tuple[Edge, Edge]]:
         return [(graph.nodes[number][1][0], ONE)]
 
     def forward(self, sweep: Forward, number: int) -> Tangents:
-        graph, (value,) = sweep.graph, sweep.graph.nodes[number][1]
+        graph, (_, (value,), atol) = sweep.graph, sweep.graph.nodes[number]
 
         def gated(tangent: Edge) -> Edge:
-            rests = graph.both(*(graph.compare("equal", x, ZERO) for x in (value, tangent)))
-            return graph.select(negate(rests), tangent, ZERO)
+            rests = Term(graph, value).equals(0) & (table.absolute(Term(graph, tangent)) <= atol)
+            return where(~rests, Term(graph, tangent)).edge
 
         return {j: gated(tangent) for j, tangent in sweep.tangents(value).items()}
 
@@ -49,7 +51,10 @@ def with_guarded_powers(graph: Graph, system: System) -> System:
         moved: Sequence[Edge] = [graph.moved(arg, new) for arg in args]
         base = args[0][1] if op == "pow" else 0
         if base not in graph.complex and not graph.scope(base).isdisjoint(states):
-            moved = [BASE.of(graph, moved[0]), *moved[1:]]
+            moved = [
+                BASE.of(graph, moved[0], min(place.atol for place in system.places)),
+                *moved[1:],
+            ]
         if tuple(moved) != args:
             new[number] = graph.again(number, moved)
     unknowns = [own._replace(rate=graph.moved(own.rate, new)) for own in system.unknowns]
