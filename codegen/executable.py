@@ -5,6 +5,7 @@ that, and the code is not much slower.
 """
 
 import math
+import time
 from array import array as Words
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -34,7 +35,7 @@ _UNBOUNDED = 50_000  # of loops whose length is not known
 _PATIENCE = 0.05
 # One call may stay in the interpreter for longer, since it may be the only one.
 _PATIENCE_IN_LOOPS = 0.15
-_PATIENCE_IN_DRAFTS = 0.5
+_PATIENCE_IN_DRAFTS, _SLOWER_THAN_DRAFT = 0.25, 4
 _NEVER = 1 << 62
 _DTYPES = {code: np.dtype(kind) for code, kind in (("d", float), ("D", complex), ("q", np.int64))}
 
@@ -58,7 +59,7 @@ class Executable:
         self._stored = program.mostly_zero()
         routines = sum(map(FUNCTIONS.__contains__, map(itemgetter(0), program.code)))
         compile_time = _COMPILE_FIXED + _COMPILE_EACH * (len(program.code) + 10 * routines)
-        self._budget, self._compile_time = int(_PATIENCE * compile_time), compile_time
+        self._budget = int(_PATIENCE * compile_time)
         estimates = Estimates(program)
         work = estimates.of_block(program.body)
         clearing = _RESULT_ELEMENT * sum([port.size for port in program.results])
@@ -164,10 +165,11 @@ class Executable:
         tier = self._tier
         with LOCK:
             if layouts is True and not (self.is_optimised or self._draft):
-                self._draft = self.point_module()
+                self._draft, began = self.point_module(), time.perf_counter_ns()
                 tier[Tier.POINT] = self._load(self._draft, "point", level=0)
-                tier[Tier.POINT_BUDGET] = int(_PATIENCE_IN_DRAFTS * self._compile_time)
-                tier[Tier.DRAFT_LIMIT] = self._compile_time
+                optimising = _SLOWER_THAN_DRAFT * (time.perf_counter_ns() - began) + 1
+                tier[Tier.POINT_BUDGET] = int(_PATIENCE_IN_DRAFTS * optimising)
+                tier[Tier.DRAFT_LIMIT] = optimising
                 return
             optimise_entry()
             if isinstance(layouts, bool):

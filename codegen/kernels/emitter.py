@@ -251,7 +251,13 @@ class Emitter:
         self, register: int, op: str, start: int, is_valid: int, at: int, *new: int
     ) -> None:
         buffer, element = Buffer(self[start], self.width_of(start)), self.offset(at)
-        if new:
+        if new and self.active and buffer.width > 1 == element.width == self[is_valid].width:
+            # Each lane has a word of its own here, so an idle one can write back what was there.
+            is_inside, value = memory.both(None, self[is_valid]), self[new[0]]
+            old = buffer.read(element, is_inside, value.kind)
+            value = select(self.active, old + value if op == "accumulate" else value, old)
+            buffer.write(element, is_inside, value, is_added=False)
+        elif new:
             mask = self._mask(is_valid, is_wide=register in self.lanes.wide)
             value = self[new[0]].splat(self.width_of(register))
             buffer.write(element, mask, value, is_added=op == "accumulate")

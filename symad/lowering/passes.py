@@ -30,7 +30,7 @@ _SHORT_BODY = 50  # nodes
 # Each segment but the first adds to its own copy of an array. This bounds those copies.
 _MOST_PRIVATE_WORDS = 1 << 18
 
-_FEW_TOTALS = 8
+_FEW_TOTALS, _MOST_CARRIED = 8, 32
 
 Parts = list[int]
 # The totals of a part of a pass: in registers, or if there are many, in a buffer.
@@ -119,6 +119,9 @@ class _Pass:
         if lanes and not self.totals and 1 < known <= 2 * lanes and self._is_one_long_vector():
             width = 1 << (known - 1).bit_length()
             found = self._apart(self.count, known, self._term_at, lanes=width)
+        elif lanes and not self.totals and self._has_long_rows(lanes):
+            lowering.lanes = lanes
+            found = self._apart(self.count, self.count.known, self._term_at, is_shared=True)
         elif not lanes or is_ordered or 0 < known < lanes:
             found = self._in_blocks(self.first, 1, self.count, self.count, self.additions)
         else:
@@ -138,6 +141,19 @@ class _Pass:
         is_long = any(op in STRUCTURED and STRUCTURED[op].is_loop for op in ops)
         return is_long and all(a.is_alone and isinstance(a.target, Buffer) for a in self.additions)
 
+    def _has_long_rows(self, lanes: int) -> bool:
+        """Return whether each round writes a row, whose elements suit the lanes better."""
+        graph = self.lowering.graph
+
+        def is_long(addition: Addition) -> bool:
+            moving = [scope for _, n in addition.position if (scope := graph.scope(n))]
+            if not (addition.is_alone and addition.loops) or self.index in moving[-1]:
+                return False
+            (first, m), (last, n) = graph.nodes[addition.loops[-1][1]][1]
+            return bool(m or n) or last - first + 1 >= lanes
+
+        return all(map(is_long, self.additions))
+
     def _by_total(self, registers: Parts) -> list[Parts]:
         rest = iter(registers)
         return [[next(rest) for _ in total.identity] for total in self.totals]
@@ -153,6 +169,23 @@ class _Pass:
             loop.updates = self._combined(loop.carried, term(Int(self.program, loop.index)))
         return loop.finals
 
+    def _in_memory(
+        self, count: Int, term: Callable[[Int], Piece], most: int | None = None
+    ) -> Buffer:
+        """Like `_over`, for more sums than LLVM can carry round a loop in good time."""
+        program, size = self.program, len(self.totals)
+        sums = Buffer.allocate(program, [size], is_cleared=True)
+        with program.loop(count.register, most_rounds=most) as loop:
+            for k, parts in self._listed(term(Int(program, loop.index))):
+                sums.add([k], parts, is_safe=True)
+        return sums
+
+    def _listed(self, piece: Piece) -> Iterator[tuple[Any, Parts]]:
+        """Yield the number and the value of each total. For a buffer, that is done in a loop."""
+        if isinstance(piece, Buffer):
+            return ((k, piece.read(k)) for k in _each(self.program, len(self.identities)))
+        return ((k, [register]) for k, register in enumerate(piece))
+
     def _term(self, index: Int, additions: list[Addition]) -> Parts:
         lowering = self.lowering
         with lowering.local(self.inside):
@@ -163,20 +196,22 @@ class _Pass:
 
     def _in_blocks(
         self, first: Int, step: int, count: Int, most: Int, additions: list[Addition]
-    ) -> Parts:
+    ) -> Piece:
         """`most` is no less than `count`, and the same on all lanes."""
 
         term = partial(self._term, additions=additions)
 
-        def block(number: Int) -> Parts:
+        def block(number: Int, over: Callable = self._over) -> Any:
             start, length = first + number * (_BLOCK * step), count - number * _BLOCK
-            return self._over(length.at_most(_BLOCK), lambda k: term(start + k * step), _BLOCK)
+            return over(length.at_most(_BLOCK), lambda k: term(start + k * step), _BLOCK)
 
+        if self._are_many_alike and len(self.totals) > _MOST_CARRIED:
+            return self._in_memory(most.pieces(_BLOCK), partial(block, over=self._in_memory))
         if not self.totals or 0 <= (count.known or -1) <= _BLOCK:
             return self._over(count, lambda k: term(first + k * step))
         return self._over(most.pieces(_BLOCK), block)
 
-    def _apart(self, count: Int, most: int, piece: Callable[[Int], Piece], **how: Any) -> Piece:
+    def _apart(self, count: Int, most: Any, piece: Callable[[Int], Piece], **how: Any) -> Piece:
         """Like `_over`, with the pieces worked out independently and only then combined."""
         program, size = self.program, len(self.identities)
         found = (
@@ -185,9 +220,8 @@ class _Pass:
             else None
         )
         with program.loop(count.register, most_rounds=most, **how) as loop:
-            own = piece(number := Int(program, loop.index))
-            for k in _each(program, size) if isinstance(own, Buffer) else range(size):
-                found.write([k, number], own.read(k) if isinstance(own, Buffer) else [own[k]])  # type: ignore[union-attr,index]
+            for k, parts in self._listed(piece(number := Int(program, loop.index))):
+                found.write([k, number], parts)  # type: ignore[union-attr]
         if found is None:
             return []
         if not self._are_many_alike:
@@ -251,7 +285,7 @@ class _Pass:
             additions = [a._replace(target=own.get(a.target, a.target)) for a in self.additions]
             start, size = self.first + number * length, (count - number * length).at_most(length)
 
-            def lane(k: Int) -> Parts:
+            def lane(k: Int) -> Piece:
                 whole = size // lanes
                 if is_even:
                     return self._in_blocks(start + k, lanes, whole, whole, additions)
