@@ -256,9 +256,16 @@ class Emitter:
         size = self.unit.program.known_int(details[1]) if source == "allocate" else None
         is_cached = is_scratch or (size is not None and size <= MOST_STACK_WORDS)
         buffer = Buffer(self[start], self.width_of(start), is_cached)
-        if new:
-            is_own = is_scratch and element.width == 1
-            mask = self._mask(is_valid, is_wide=register in self.lanes.wide and not is_own)
+        is_masked = register in self.lanes.wide and not (is_scratch and element.width == 1)
+        is_own = buffer.width > 1 == element.width == self[is_valid].width
+        if new and self.active and is_masked and is_own:
+            # Each lane has a word of its own here, so an idle one can write back what was there.
+            is_inside, value = memory.both(None, self[is_valid]), self[new[0]]
+            old = buffer.read(element, is_inside, value.kind)
+            value = select(self.active, old + value if op == "accumulate" else value, old)
+            buffer.write(element, is_inside, value, is_added=False)
+        elif new:
+            mask = self._mask(is_valid, is_wide=is_masked)
             value = self[new[0]].splat(self.width_of(register))
             buffer.write(element, mask, value, is_added=op == "accumulate")
         else:
