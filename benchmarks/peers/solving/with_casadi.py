@@ -10,7 +10,9 @@ from benchmarks.peers.with_casadi import buffered
 
 def roots(job: Equations, count: int) -> Trial:
     x, p = ca.SX.sym("x", len(job.unknowns)), ca.SX.sym("p", len(job.parameters))
-    values = dict(zip([*job.unknowns, *job.parameters], ca.vertsplit(ca.vertcat(x, p)), strict=True))
+    values = dict(
+        zip([*job.unknowns, *job.parameters], ca.vertsplit(ca.vertcat(x, p)), strict=True)
+    )
     residuals = ca.vertcat(*translate(job.residuals, values, ca))
     options = {"abstol": 1e-13, "abstolStep": 1e-13}
     solver = ca.rootfinder("solver", "fast_newton", ca.Function("f", [x, p], [residuals]), options)
