@@ -38,6 +38,7 @@ class Run:
     results: list[DualResult]
     has_guessed: bool  # whether it took a branch that more bits might not take
     terms: int  # how many terms, elements and steps its loops have
+    has_recurrence: bool
     is_chaotic: bool  # whether a recurrence lost all its digits
     is_approximate: bool  # whether its radii are what the tolerances of a solver allow
     doubt: str  # why they may not hold
@@ -62,7 +63,7 @@ class Witness:
         operands = [_operand(a, _moved(a, x, k, nudge), precision) for k, (a, x) in pairs]
         point = Point(job, operands, self.lengths)
         results = run(definitions.results(self.definition, point, wanted))
-        traits = precision.is_chaotic, precision.is_approximate, precision.doubt
+        traits = job.has_recurrence, precision.is_chaotic, precision.is_approximate, precision.doubt
         return Run(results, precision.has_guessed, job.terms, *traits)
 
 
