@@ -66,7 +66,7 @@ def cascade() -> Model:
     params |= {f"V{k}": v for k, v in enumerate([0.025, 0.025, 0.5, 0.5], 6)}
     params |= {f"K{k}": v for k, v in enumerate([10, 8, *[15] * 8])} | {"Ki": 9}
     substrates, enzymes = (
-        "a ap b bp bpp bp c cp cpp cp".split(),
+        ["a", "ap", "b", "bp", "bpp", "bp", "c", "cp", "cpp", "cp"],
         {2: "ap", 3: "ap", 6: "bpp", 7: "bpp"},
     )
     v = [f"(V{k}*{enzymes.get(k, 1)}*{s}/(K{k} + {s}))" for k, s in enumerate(substrates)]

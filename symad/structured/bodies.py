@@ -19,7 +19,7 @@ _MOST_DEPTH = 6
 class Bound(StructuredOp):
     """An unknown, or a variable of integration. Its data is a level, its symbol and its kind."""
 
-    is_bound = is_inert = is_written_in_place = True
+    is_bound = is_written_in_place = True
 
     def of(self, graph: Graph, level: int, symbol: sympy.Basic, is_complex: bool = False) -> Edge:
         graph.levels.add(level)

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import sympy
+
 from ..algebra import table
 from ..algebra.edges import ZERO, Edge, negate
 from ..algebra.graph import Graph
@@ -24,7 +26,7 @@ from ..lowering.routines import evaluate, evaluating, number_in
 from ..lowering.systems import Linearised, find_roots
 from .bodies import BOUND, size_of_terms, slopes_by
 from .linear import FACTOR, SOLVE
-from .loops import LOOP, substituted
+from .loops import substituted
 from .parts import PICK, WithParts
 
 # What follows the residuals in a node's operands.
@@ -142,7 +144,9 @@ class Implicit(WithParts):
         return roots if count > 1 else roots.element(())
 
     def write_part(self, whole: Any, position: int) -> Any:
-        return LOOP.write_part(whole, 0, position) if getattr(whole, "shape", None) else whole
+        if isinstance(whole, Roots):
+            return whole.element([position])
+        return whole[position] if isinstance(whole, sympy.IndexedBase) else whole
 
 
 def _lower_one(lowering: Lowering, form: _Form, kind: str) -> Real:

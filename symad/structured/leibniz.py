@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import sympy
+
 from ..algebra import table
 from ..algebra.edges import ONE, ZERO, Edge, negate
 from ..algebra.graph import Graph
@@ -32,7 +34,7 @@ def _size(value: Term) -> Term:
 
 
 class WithLeibnizRule(StructuredOp):
-    """(x, low, high, body): the integral of the body over x."""
+    """(x, low, high, body, *steps): the integral of the body over x."""
 
     is_loop = passes_conjugate = True
 
@@ -42,14 +44,19 @@ class WithLeibnizRule(StructuredOp):
         scale, body = (
             (1, body) if not body[1] and graph.for_closed_forms else (body[0], (1, body[1]))
         )
-        return scale, graph.node(self.name, (x, low, high, body), None, body[1] in graph.complex)
+        args = x, low, high, body, *self.steps_in(graph, x, body)
+        return scale, graph.node(self.name, args, None, body[1] in graph.complex)
 
     def rebuild(self, graph: Graph, args: Sequence[Edge], data: Any) -> Edge:
-        return self.of(graph, *args)
+        return self.of(graph, *args[:4])
 
     def groups(self, args: Sequence[Edge], data: Any) -> Sequence[Group]:
-        x, low, high, body = args
-        return [((), [low, high]), ([x[1]], [x, body])]
+        x, low, high, *inside = args
+        return [((), [low, high]), ([x[1]], [x, *inside])]
+
+    def steps_in(self, graph: Graph, x: Edge, body: Edge) -> Sequence[Edge]:
+        """Return further operands: what the integral varies with, though its body has no slope."""
+        return ()
 
     def of_derivative(self, graph: Graph, x: Edge, low: Edge, high: Edge, body: Edge) -> Edge:
         """Return the integral of a derivative of the body."""
@@ -65,7 +72,7 @@ class WithLeibnizRule(StructuredOp):
 
     def _gated(self, chain: Chain, number: int, body: Edge) -> Edge:
         """Integrate a derivative. Gates that do not depend on x stay outside."""
-        graph, (x, low, high, _) = chain.graph, chain.graph.nodes[number][1]
+        graph, (x, low, high, _) = chain.graph, chain.graph.nodes[number][1][:4]
         conditions, value = chain.open(chain.bare(body))
         inner = [c for c in conditions if depends_on(graph, c, [x[1]])]
         whole = self.of_derivative(graph, x, low, high, chain.close(inner, value))
@@ -73,7 +80,7 @@ class WithLeibnizRule(StructuredOp):
 
     def _at_end(self, graph: Graph, number: int, end: Edge) -> Edge:
         """Return the body at an end. Moving an infinite end changes nothing."""
-        x, _, _, body = graph.nodes[number][1]
+        x, _, _, body = graph.nodes[number][1][:4]
         (value,) = graph.substitute([body], {x[1]: end})
         if graph.for_closed_forms:
             return value
@@ -81,7 +88,7 @@ class WithLeibnizRule(StructuredOp):
 
     def forward(self, sweep: Forward, number: int) -> Tangents:
         graph, chain = sweep.graph, sweep.chain
-        x, low, high, body = graph.nodes[number][1]
+        x, low, high, body = graph.nodes[number][1][:4]
         inside, speeds = sweep.tangents(body), [sweep.tangents(low), sweep.tangents(high)]
         operands = singular_operands(graph, body, x) if any(speeds) else []
         followed = {
@@ -110,7 +117,7 @@ class WithLeibnizRule(StructuredOp):
         Leibniz's own terms would be infinite there, and cancel.
         """
         graph, chain = sweep.graph, sweep.chain
-        x, low, high, body = (Term(graph, edge) for edge in graph.nodes[number][1])
+        x, low, high, body = (Term(graph, edge) for edge in graph.nodes[number][1][:4])
         share, rate = (x - low) / (high - low), 1 / (high - low)
         if is_constant_infinity(graph, low.edge) or is_constant_infinity(graph, high.edge):
             share, rate = x.like(int(is_constant_infinity(graph, low.edge))), x.like(0)
@@ -144,8 +151,8 @@ class WithLeibnizRule(StructuredOp):
                 for row, adjoint in adjoints.items():
                     sweep.send(source, row, chain.times(adjoint, slope))
             return
-        x, low, high, body = graph.nodes[number][1]
-        units = [ONE, graph.number(1j)] if number in graph.complex else [ONE]
+        x, low, high, body = graph.nodes[number][1][:4]
+        units = [ONE, graph.number(sympy.I)] if number in graph.complex else [ONE]
         left = sweep.within([x[1]], [(body, part, unit) for part, unit in enumerate(units)])
         sent: list[tuple[int, int, Any]] = []
         for operand, parts in left.items():
@@ -181,7 +188,7 @@ class WithLeibnizRule(StructuredOp):
         return Scatter(loops, tuple(position), self._gated(sweep.chain, number, value))
 
     def needs_forward_mode(self, sweep: Reverse, number: int) -> bool:
-        x, low, high, body = sweep.graph.nodes[number][1]
+        x, low, high, body = sweep.graph.nodes[number][1][:4]
         return not sweep.active.isdisjoint([low[1], high[1]]) and any(
             n in sweep.active for _, n in singular_operands(sweep.graph, body, x)
         )
@@ -206,7 +213,7 @@ class WithLeibnizRule(StructuredOp):
                 sources.append(n)
             else:
                 pending += [m for m in graph.needs(n) if m in sweep.active and m not in pending]
-        if graph.any_complex((1, n) for n in sources) and self.is_loop:
+        if graph.any_complex((1, n) for n in sources):
             return None
         inner = Forward(sweep.chain, {n: {j: ONE} for j, n in enumerate(sources)}, False)
         inner.run(graph.reach([(1, number)], ends=sources), [(1, number)])
@@ -215,9 +222,9 @@ class WithLeibnizRule(StructuredOp):
     def faults(self, bounds: Bounds, number: int, found: list[Edge]) -> list[Edge]:
         """Between two switches, subscripts stay as they are. So any one x will do."""
         graph = bounds.graph
-        x, low, high, _ = (Term(graph, edge) for edge in graph.nodes[number][1])
+        x, low, high, _ = (Term(graph, edge) for edge in graph.nodes[number][1][:4])
         first, last = (table.maximum(table.minimum(end, 1e30), -1e30) for end in (low, high))
-        (inside,) = graph.substitute(found[3:], {x.edge[1]: ((first + last) / 2).edge})
+        (inside,) = graph.substitute(found[3:4], {x.edge[1]: ((first + last) / 2).edge})
         return [*found[1:3], graph.both(inside, (~low.equals(high)).edge)]
 
 

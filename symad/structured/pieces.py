@@ -32,6 +32,7 @@ from .leibniz import is_finite
 from .loops import HISTORY, LOOP, ROUNDS
 from .parts import PICK
 from .reductions import SUM
+from .slopes import LIKE
 from .switches import AT_ZERO, FROZEN, Switch, held
 
 # So many switchings are written out, which lets an integral around this one see them.
@@ -139,7 +140,9 @@ class _Walk:
         is_level, is_rising = slope.equals(0), slope > 0
 
         def place_of(threshold: Term) -> Term:
-            return (threshold - origin) / slope
+            # A place that is not used must still have finite derivatives.
+            ends = (where(is_finite(own), own) for own in (threshold, origin))
+            return (next(ends) - next(ends)) / where(is_level, 1, slope)
 
         def is_passed(place: Term) -> Term:
             return (place < now.place) | (~(now.place < place) & ~(now.switch < number))
@@ -147,12 +150,12 @@ class _Walk:
         if switch.thresholds is AT_ZERO:
             place = place_of(u.like(0))
             sample = where(is_passed(place), table.sign(slope), -table.sign(slope))
-            is_ahead = ~is_level & ~is_passed(place) & is_finite(place)
+            is_ahead = ~is_level & ~is_passed(place) & is_finite(origin)
             sample = where(is_level | ~is_finite(origin), table.sign(origin), sample)
             return sample, where(is_ahead, self._kinked(place), math.inf)
 
         def ends(sample: Term) -> tuple[Term, Term]:
-            low, high = switch.thresholds.around(Term(graph, FROZEN.of(graph, sample.edge)))
+            low, high = switch.thresholds.around(_frozen(sample))
             return where(is_rising, low, high), where(is_rising, high, low)
 
         def beyond(threshold: Term, way: int) -> Term:
@@ -181,7 +184,7 @@ class _Walk:
         here = Term(
             graph, FROZEN.of(graph, table.maximum(here, self.start + inset * 2.0**-46).edge)
         )
-        sample = Term(graph, FROZEN.of(graph, self._value(u, here).edge))
+        sample = _frozen(self._value(u, here))
         low, high = switch.thresholds.around(sample)
         if switch.thresholds is AT_ZERO:
             high = where(sample.equals(0), 0, high)
@@ -195,6 +198,10 @@ class _Walk:
     def piece(self, smooth: Smooth, samples: Sequence[Edge], first: Term, last: Term) -> Edge:
         graph, given = self.x.graph, dict(zip(self.switches, samples, strict=True))
         (body,) = held(graph, [self.body], self.switches, lambda switch, _: given[switch])
+        # Between two switches that differ by rounding alone, the body may be nothing but noise.
+        gap, size = (_frozen(own) for own in (last - first, first))
+        is_sliver = gap < table.absolute(size) * 2.0**-49
+        last = where(is_sliver, Term(graph, LIKE.of(graph, first.edge, last.edge)), last)
         return smooth((first * self.direction).edge, (last * self.direction).edge, body)
 
     def switchings(self) -> float:
@@ -210,6 +217,10 @@ class _Walk:
 
         held(graph, [self.body], self.switches, sample_of)
         return sum(counts.values())
+
+
+def _frozen(value: Term) -> Term:
+    return Term(value.graph, FROZEN.of(value.graph, value.edge))
 
 
 def _is_infinite(place: Term) -> Term:

@@ -364,7 +364,7 @@ def held(
         for number, position, scale in switch.places:
             places.setdefault(number, {})[position] = switch, scale
     at_zero = {s.argument[1]: s for s in switches if s.thresholds is AT_ZERO}
-    at_knots = {s.argument for s in switches if isinstance(s.thresholds, Knots)}
+    at_knots = {s.argument: s for s in switches if isinstance(s.thresholds, Knots)}
     samples: dict[Switch, Term] = {}
     new: dict[int, Edge] = {}
     seen: set[int] = set()
@@ -394,6 +394,8 @@ def held(
             new[number] = sample(switch).equals(0).edge
         elif op == "equal" and args[0] in at_knots and graph.nodes[args[1][1]][0] == LOAD.name:
             new[number] = FALSE  # A table is on one side of its knot, even at the knot.
+        elif op == "equal" and args[0] == args[1] in at_knots:  # It asks whether that is NaN.
+            new[number] = (side := sample(at_knots[args[0]])).equals(side).edge
         elif list(args) != moved and not (carriers and graph.scope(number).isdisjoint(carriers)):
             new[number] = graph.again(number, moved)
 

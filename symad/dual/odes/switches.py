@@ -56,7 +56,7 @@ def _difference(a: sympy.Expr, b: sympy.Expr) -> sympy.Expr:
     return sympy.Add(a, sympy.Mul(-1, b, evaluate=False), evaluate=False)
 
 
-def _own_switches(node: Any) -> Iterator[Switch]:
+def own_switches(node: Any) -> Iterator[Switch]:
     if isinstance(node, Relational) and node.rel_op not in ("==", "!="):
         yield Switch(_difference(*node.args), ZERO)
     elif isinstance(node, _AT_ZERO + _AT_WHOLE):
@@ -99,6 +99,6 @@ def switches_of(trees: Sequence, bound: Sequence, tree: Tree) -> tuple[list[Swit
         return part.outside if is_enclosed(part) else own_args(part)
 
     parts = [part for part in postorder(trees, children) if moves(part)]
-    found = [own for part in parts for own in _own_switches(part) if moves(own.argument)]
+    found = [own for part in parts for own in own_switches(part) if moves(own.argument)]
     is_periodic = any(isinstance(part, Spline) and part.table.ends == "periodic" for part in parts)
     return found, is_periodic or any(map(is_closed, parts))

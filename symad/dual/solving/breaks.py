@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import sympy
 
-from ...trees import open_args, postorder
+from ...calls import CallEntry
+from ...constructs.tables import Interpolation, Spline
+from ...trees import is_enclosed, open_args, postorder
 from ..frames import Frame, run
 from ..loops import TooManyTerms
-from ..odes.switches import ZERO, Switch, switches_of
+from ..odes.switches import ZERO, Switch, own_switches, switches_of
 from ..primals import Number
 from ..walk import scalar, value
 from .curves import Curves, double, grid, is_costly, narrowed
@@ -120,13 +122,16 @@ def breaks_in(
 
 
 def _may_hide(body: sympy.Expr, variable: sympy.Basic, frame: Frame) -> bool:
-    """A call or a construct may have switches that no tree here shows."""
-    plain = (
-        body.replace(lambda n: isinstance(n, sympy.Sum), lambda n: sympy.S.Zero)
-        if body.has(sympy.Sum)
-        else body
+    """A call or a construct may have switches that no tree here shows. Sums have been opened."""
+    nodes = postorder([body], lambda n: () if isinstance(n, sympy.Sum) else open_args(n))
+    closed = [n for n in nodes if not isinstance(n, sympy.Sum) and frame.tree.uses(n, variable)]
+    inside = postorder(n for n in closed if is_enclosed(n) or hasattr(n, "bound_symbols"))
+    is_table = (Interpolation, Spline)
+    return any(isinstance(n, CallEntry) for n in closed) or any(
+        getattr(getattr(n, "table", None), "ends", "") == "periodic"
+        or (any(own_switches(n)) and not (isinstance(n, is_table) and n in closed))
+        for n in inside
     )
-    return switches_of([plain], [variable], frame.tree)[1]
 
 
 def _moving(switch: Switch, variable: sympy.Basic, x: float, how: Any, frame: Frame) -> Number:
