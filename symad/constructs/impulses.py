@@ -25,6 +25,8 @@ def without_impulses(body: sympy.Expr, limit: Sequence[sympy.Expr]) -> sympy.Exp
                 "its factor."
             )
         argument, order = (*impulse.args, 0)[:2]
-        step = sympy.Integral(factor * sympy.Heaviside(argument + shift), limit)
+        # The step goes down again, or its integral over an infinite range could diverge.
+        window = sympy.Heaviside(argument + shift) * sympy.Heaviside(1 - argument)
+        step = sympy.Integral(factor * window, limit)
         total += sympy.Subs(sympy.Derivative(step, (shift, order + 1)), shift, 0)
     return total

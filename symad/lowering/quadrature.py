@@ -43,7 +43,7 @@ _EXTRAPOLATED, _WORST = 2e-12, 1e-8
 _MOST_CELLS, _MOST_UNDEFINED = 1 << 16, 12  # for one integrand on one leg
 # The narrowest cells: within a leg relative to their place, at its end, and at infinity. Much
 # further out, a divergent integrand could overflow into zeros.
-_NARROWEST, _AT_END, _AT_INFINITY = 2.0**-48, 2.0**-960, 2.0**-170
+_NARROWEST, _AT_END, _AT_INFINITY, _IF_COSTLY = 2.0**-48, 2.0**-960, 2.0**-170, 2.0**-110
 # When a leg has been halved to the first width, a cell of the second tells if its end is singular.
 _PROBED_AT, _PROBE = 0.25, 2.0**-100
 _COLUMNS, _MOST_TERMS = 13, 20  # of one epsilon table
@@ -70,12 +70,20 @@ class _Leg(NamedTuple):
     anchor: Real
     length: Real  # with a sign
     is_far: Real
+    is_costly: bool
 
 
 def integrate(
-    samples: Callable[[Place], Sequence[Sample]], widths: Sequence[int], low: Real, high: Real
+    samples: Callable[[Place], Sequence[Sample]],
+    widths: Sequence[int],
+    low: Real,
+    high: Real,
+    is_costly: bool,
 ) -> list[list[Real]]:
-    """Return the parts of each integral, or NaN. `widths` says how many parts each has."""
+    """Return the parts of each integral, or NaN. `widths` says how many parts each has.
+
+    If a sample `is_costly`, as an integral of its own is, a divergence is given up sooner.
+    """
     program = low.program
     integrals = [_Integral(program, width) for width in widths]
     is_cut, is_rising = have_opposite_signs(low, high), low < high
@@ -92,7 +100,10 @@ def integrate(
         )
         is_turned = is_outer & is_bounded
         leg = _Leg(
-            is_turned.choose(far, near), is_turned.choose(-length, length), is_outer & ~is_bounded
+            is_turned.choose(far, near),
+            is_turned.choose(-length, length),
+            is_outer & ~is_bounded,
+            is_costly,
         )
         _run_leg(samples, integrals, leg)
     return [integral.result(is_rising.choose(1, -1), is_valid) for integral in integrals]
@@ -111,7 +122,10 @@ def _run_leg(
         is_probe = s.probe > 0
         top, width = is_probe.choose(probed, s.top), is_probe.choose(probed, s.width)
         is_end = top.equals(width)
-        least = is_end.choose(leg.is_far.choose(_AT_INFINITY, _AT_END), top * _NARROWEST)
+        least = is_end.choose(
+            _IF_COSTLY if leg.is_costly else leg.is_far.choose(_AT_INFINITY, _AT_END),
+            top * _NARROWEST,
+        )
         cell = _Cell(
             top - width, top, is_end, is_end & leg.is_far, is_probe, width <= least, probed > _PROBE
         )

@@ -129,15 +129,14 @@ def refuse_folded(node: sympy.Sum | sympy.Product | sympy.Integral) -> None:
     if not isinstance(node.function, sympy.Piecewise):
         return
     branches, conditions = zip(*(pair.args for pair in node.function.args), strict=True)
-    inner = [
-        [p for p in postorder([b]) if isinstance(p, sympy.Sum | sympy.Product)] for b in branches
-    ]
+    binders = sympy.Sum | sympy.Product | sympy.Integral
+    inner = [[p for p in postorder([b]) if isinstance(p, binders)] for b in branches]
     for index in {part for part in postorder(conditions) if part.is_Symbol} if all(inner) else ():
         loops = [frozenset(loop for loop in own if index in loop.variables) for own in inner]
         if all(loops) and len(set(loops)) > 1 and index in sympy.Tuple(*conditions).free_symbols:
             raise InputValueError(
-                f"A condition has {index}, which is also the index of a Sum in each of its "
-                "branches. SymPy makes this from a Piecewise in an inner Sum, by moving its "
+                f"A condition has {index}, which a Sum or an Integral in each of its branches "
+                "runs over. SymPy makes this from a Piecewise in an inner one, by moving its "
                 "condition outwards, which changes its meaning. Write that Piecewise as a "
                 "symad.Function, and call it in the Sum. Otherwise rename the inner index."
             )

@@ -123,7 +123,15 @@ def refuse_unbound(unbound: list[sympy.Expr], model: Model) -> None:
                 f"but the expression has {sympy.srepr(variable)}. Use one of them in both places."
             )
     roots = [tree for output in model.outputs for tree in output.trees]
-    loops = (e for e in postorder(roots) if isinstance(e, sympy.Sum | sympy.Product))
+    parts = postorder(roots)
+    integrals = (e for e in parts if isinstance(e, sympy.Integral))
+    if escaped := {v for integral in integrals for v in integral.variables}.intersection(unbound):
+        raise InputValueError(
+            f"{escaped.pop()} is used outside the Integral that runs over it. SymPy itself causes "
+            "this for a Piecewise in an Integral within a Sum or an Integral, by moving its "
+            "condition outwards. Write it with Heaviside, or as a symad.Function that is called."
+        )
+    loops = (e for e in parts if isinstance(e, sympy.Sum | sympy.Product))
     if escaped := {limits[0] for loop in loops for limits in loop.limits}.intersection(unbound):
         raise InputValueError(
             f"{escaped.pop()} is used outside the Sum that it is the index of. SymPy itself causes "

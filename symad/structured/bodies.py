@@ -1,5 +1,6 @@
 """The variable that an equation or an integral binds, and what solvers ask of a body in it."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -8,12 +9,13 @@ import sympy
 from ..algebra import table
 from ..algebra.edges import ONE, ZERO, Edge
 from ..algebra.graph import Graph
-from ..algebra.op import Term
+from ..algebra.op import Term, where
 from ..algebra.structure import StructuredOp
 from ..derivatives.chain import Chain
 from ..derivatives.forward import Forward, Tangents
+from .reductions import SUM
 
-_MOST_DEPTH = 6
+_OPENED, _MOST_DEPTH = frozenset({"add", "mul", "select", SUM.name}), 8
 
 
 class Bound(StructuredOp):
@@ -81,39 +83,41 @@ def slope_by(graph: Graph, edge: Edge, bound: Edge) -> Edge:
     return slopes_by(graph, [edge], [bound])[0][0]
 
 
+def unless_failed(graph: Graph, value: Edge) -> Edge:
+    """Return 1, or NaN where a value is NaN. Its derivative's formula may not show that."""
+    if graph.for_closed_forms:
+        return ONE
+    return where(Term(graph, value).equals(Term(graph, value)), 1, math.nan).edge
+
+
 def size_of_terms(graph: Graph, edge: Edge, bound: Collection[int]) -> Edge:
     """Return what an edge would come to if its terms did not cancel. It bounds their rounding."""
-    graph = graph.for_derivatives()
-    known: dict[tuple[int, int], Edge] = {}
+    graph, known = graph.for_derivatives(), {0: ONE}
 
     def plain(edge: Edge) -> Edge:
         return table.absolute(Term(graph, edge)).edge
 
-    def size(edge: Edge, depth: int) -> Edge:
-        if (edge[1], depth) not in known:
-            known[edge[1], depth] = of_node(edge[1], depth)
-        return graph.mul((abs(edge[0]), 0), known[edge[1], depth])
+    def size(edge: Edge, depth: float) -> Edge:
+        if edge[1] not in known:
+            known[edge[1]] = of_node(edge[1], depth)
+        return graph.mul((abs(edge[0]), 0), known[edge[1]])
 
-    def of_node(number: int, depth: int) -> Edge:
+    def of_node(number: int, depth: float) -> Edge:
         op, args, exponents = graph.nodes[number]
-        if not number:
-            return ONE
-        if (
-            not depth
-            or op not in ("add", "mul", "select")
-            or not depends_on(graph, (1, number), bound)
-        ):
+        if depth <= 0 or op not in _OPENED or not depends_on(graph, (1, number), bound):
             return plain((1, number))
+        if op == SUM.name:  # The pieces of an inner integral are such a sum, and may cancel.
+            return SUM.of(graph, args[0], size(args[1], _MOST_DEPTH))
         if op == "add":
             return graph.add([size(arg, depth - 1) for arg in args])
         if op == "select":
-            return graph.select(args[0], *(size(arg, depth - 1) for arg in args[1:]))
+            return graph.select(args[0], *(size(arg, depth - 0.25) for arg in args[1:]))
         sizes = [plain(arg) for arg in args]
         terms = [
             graph.product([*sizes[:k], own, *sizes[k + 1 :]], exponents)
             for k, (arg, exponent) in enumerate(zip(args, exponents, strict=True))
-            if exponent == 1 and graph.nodes[arg[1]][0] in ("add", "mul", "select")
-            if (own := size(arg, depth - 1)) != sizes[k] and arg[1]
+            if exponent == 1 and graph.nodes[arg[1]][0] in _OPENED
+            if (own := size(arg, depth - 1)) != sizes[k]
         ]
         return graph.add(terms) if terms else plain((1, number))
 

@@ -24,7 +24,7 @@ from ..lowering.real import Real
 from ..lowering.roots import Equation, find_root
 from ..lowering.routines import evaluate, evaluating, number_in
 from ..lowering.systems import Linearised, find_roots
-from .bodies import BOUND, size_of_terms, slopes_by
+from .bodies import BOUND, size_of_terms, slopes_by, unless_failed
 from .linear import FACTOR, SOLVE
 from .loops import substituted
 from .parts import PICK, WithParts
@@ -82,15 +82,17 @@ class Implicit(WithParts):
         unknowns, residuals, _ = self.form(*graph.nodes[number][1:])
         flat = [slope for row in slopes_by(graph, residuals, unknowns) for slope in row]
         flat, size = graph.substitute(flat, self._roots(graph, number)), len(unknowns)
+        sign = negate(unless_failed(graph, PICK.of(graph, (1, number), 0)))
         if size == 1:
-            inverse = negate(graph.product(flat, [-1]))
+            inverse = graph.product([sign, *flat], [1, -1])
             return {j: [sweep.chain.times(inverse, *side)] for j, side in sides.items()}
         is_forward = isinstance(sweep, Forward)
         rows = [
             flat[k * size : (k + 1) * size] if is_forward else flat[k::size] for k in range(size)
         ]
         factor = FACTOR.of(graph, rows)
-        return {j: SOLVE.gated(sweep, factor, [*map(negate, side)]) for j, side in sides.items()}
+        turned = {j: [sweep.chain.times(sign, own) for own in side] for j, side in sides.items()}
+        return {j: SOLVE.gated(sweep, factor, side) for j, side in turned.items()}
 
     def forward(self, sweep: Forward, number: int) -> list[Tangents] | None:
         graph = sweep.graph

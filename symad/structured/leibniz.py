@@ -17,7 +17,7 @@ from ..derivatives.reverse import Reverse
 from ..lowering.bounds import Bounds
 from .accumulations import indices_over
 from .arrays import LOAD
-from .bodies import depends_on, tangents_within
+from .bodies import depends_on, tangents_within, unless_failed
 from .data import DATA, LENGTH, ArrayOp
 from .features import singular_operands
 from .scatters import Scatter
@@ -109,7 +109,8 @@ class WithLeibnizRule(StructuredOp):
             pairs = {j: [own.get(j, ZERO) for own in speeds] for j in sorted(followed)}
             for j, edge in self._following(sweep, number, pairs).items():
                 terms.setdefault(j, []).append(edge)
-        return chain.totals({j: [t for t in own if t[0]] or [ZERO] for j, own in terms.items()})
+        found = chain.totals({j: [t for t in own if t[0]] or [ZERO] for j, own in terms.items()})
+        return {j: chain.times(unless_failed(graph, (1, number)), t) for j, t in found.items()}
 
     def _following(self, sweep: Forward, number: int, speeds: Mapping[int, list[Edge]]) -> Tangents:
         """Let each x move with the ends, in proportion, so that a singular end stays in its place.
@@ -160,8 +161,8 @@ class WithLeibnizRule(StructuredOp):
             sent += [(operand, k, self._scattered(sweep, number, operand, s)) for k, s in own]
             totals = {} if own else sweep.adjoints(operand, parts)
             sent += [(operand, k, self._gated(chain, number, edge)) for k, edge in totals.items()]
-        for row, adjoint in adjoints.items():
-            weights = [adjoint]
+        for row, own_adjoint in adjoints.items():
+            weights = [adjoint := chain.times(own_adjoint, unless_failed(graph, (1, number)))]
             if number in graph.complex:
                 weights = [chain.inside_gate(op, adjoint) for op in (table.real, table.imaginary)]
             for operand, part, slope in sent:

@@ -34,6 +34,8 @@ def _lower(lowering: Lowering, x: Edge, low: Edge, high: Edge, members: Sequence
         return [Sample(found[k], *found[k + 1], *found[k + 2]) for k in range(0, len(edges), 3)]
 
     widths = [1 + (number in graph.complex) for number in members]
-    found = integrate(samples, widths, lowering.real(low), lowering.real(high))
+    inner = (graph.nodes[n][0] for n in graph.reach(edges) if place[1][1] in graph.scope(n))
+    is_costly = graph.nodes[members[0]][0] in inner
+    found = integrate(samples, widths, lowering.real(low), lowering.real(high), is_costly)
     for number, parts in zip(members, found, strict=True):
         lowering.define(number, [part.signed for part in parts])

@@ -44,13 +44,10 @@ def _integral(node: sympy.Integral, frame: Frame) -> Task:
     low, high = sorted(ends, key=double)
     first, last = double(low), double(high)
     had_guessed, doubt = precision and precision.has_guessed, ""
-    if first == last or math.isnan(first) or math.isnan(last):
-        there = yield scalar(body, frame.child({variable: low}))
-        if precision and first == last:
-            doubt = "an integral has an empty range, where only its first derivatives are checked"
-        result = (
-            (ends[1] - ends[0]) * there if math.isfinite(last) else job.number(0 * (last - first))
-        )
+    if math.isnan(first) or math.isnan(last):
+        result = undefined(total([*ends, (yield scalar(body, frame.child({variable: low})))]))
+    elif first == last and math.isinf(last):
+        result = job.number(0)
     else:
         integrand = Integrand(body, variable, frame, is_costly(body) or job.integrals > 0)
         job.integrals += 1

@@ -12,6 +12,7 @@ from ...constructs.tables import Interpolation, Spline
 from ...trees import is_enclosed, open_args, postorder
 from ..frames import Frame, run
 from ..loops import TooManyTerms
+from ..number import is_complex
 from ..odes.switches import ZERO, Switch, own_switches, switches_of
 from ..primals import Number
 from ..walk import scalar, value
@@ -49,6 +50,20 @@ def _landmarks(body: sympy.Expr, curves: Curves) -> list[Switch]:
     return [Switch(own, ZERO) for own in dict.fromkeys(kept)]
 
 
+def _cuts(body: sympy.Expr, curves: Curves, place: float) -> list[Switch]:
+    """Return the imaginary part of each complex operand of a root or a logarithm."""
+    nodes = postorder([body], lambda n: () if hasattr(n, "bound_symbols") else open_args(n))
+    operands = (
+        node.args[0]
+        for node in nodes
+        if isinstance(node, sympy.log | sympy.arg) or (node.is_Pow and not node.exp.is_Integer)
+    )
+    there = curves.frame.child({curves.variable: place})
+    moving = (own for own in operands if curves.frame.tree.uses(own, curves.variable))
+    kept = (own for own in moving if not is_costly(own) and is_complex(run(scalar(own, there))))
+    return [Switch(sympy.im(own, evaluate=False), ZERO) for own in kept]
+
+
 def _crossings(switch: Switch, curves: Curves, places: np.ndarray, most: int) -> list[tuple]:
     """Return the place and the threshold of each crossing, or raise if there are too many."""
 
@@ -81,12 +96,15 @@ def breaks_in(
     body: sympy.Expr, variable: sympy.Basic, low: float, high: float, frame: Frame
 ) -> tuple[list[Number], bool]:
     """Return the places in order, and whether there may be switches besides."""
-    curves, bodies, may_hide = Curves(variable, frame), [], False
-    switches: list[Switch] = []
-    for own in (bodies := list(_opened(body, curves))):
-        more, is_closed = switches_of([own], [variable], frame.tree)
-        switches += more
+    curves = Curves(variable, frame)
+    bodies = list(_opened(body, curves))
+    switches = [
+        switch for own in bodies for switch in switches_of([own], [variable], frame.tree)[0]
+    ]
     may_hide = any(_may_hide(own, variable, frame) for own in bodies)
+    if not low < high:
+        return [], may_hide or bool(switches)
+    switches += _cuts(body, curves, float(np.clip(0.7, low, high)))
     marks = _landmarks(body, curves) if frame.job.integrals == 1 else []
     if not switches and not marks:
         return [], may_hide

@@ -164,6 +164,8 @@ class Integrand:
         else:
             end, far = (low, last) if math.isfinite(first) else (high, first)
             length = self.frame.job.number(math.copysign(max(abs(double(end)), 2), far))
+        if first == last:  # Its ends may yet move apart.
+            return [self._at_once(end, length, True)]
         if self.is_nested and _is_within(whole := self._at_once(end, length, is_bounded), _FAIR):
             return [whole]
         if is_bounded:
