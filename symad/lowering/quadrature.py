@@ -85,7 +85,7 @@ def integrate(
     If a sample `is_costly`, as an integral of its own is, a divergence is given up sooner.
     """
     program = low.program
-    integrals = [_Integral(program, width) for width in widths]
+    integrals = [_Integral(program, width, _MOST_CELLS >> 5 * is_costly) for width in widths]
     is_cut, is_rising = have_opposite_signs(low, high), low < high
     is_valid = ~is_nan(low) & ~is_nan(high)
     count = only_if(is_valid & ~low.equals(high), 2) + only_if(is_cut, 2)
@@ -224,6 +224,7 @@ class _Integral:
 
     program: Program
     width: int
+    most_cells: int
 
     def __post_init__(self) -> None:
         # `glimpsed` is a low guess at `size` from cells not yet accepted. `terms` is a first guess
@@ -236,7 +237,7 @@ class _Integral:
         # All from `top` upwards is done. `roughness` is the last end cell's relative error.
         s = self.on_leg = Variables(top=(self.whole.error < math.inf).choose(1, 0), error=0)
         s.cells = s.undefined = s.roughness = s.is_singular = s.depths = s.stale = s.last_size = 0
-        s.wait, s.stride = 0, 1
+        s.wait, s.stride, s.below = 0, 1, 1
         s.best_error, s.best_size, s.latest = math.inf, 0, math.inf
         self.leg_parts = [Variables(total=0, best=0) for _ in self.parts]
         self.tables = [Buffer.allocate(self.program, [2, _COLUMNS]) for _ in self.parts]
@@ -268,23 +269,13 @@ class _Integral:
         has_died = cell.is_end & ~is_defined & ~sums.is_unseen & (s.latest < scale * _DEAD)
         is_left = is_own & ~is_accepted & ~has_died
 
-        # A pole just beyond the end looks like one at the end, until the probe is closer than it.
-        roughness = sums.error / sums.size
-        stays_rough = roughness > s.roughness * cell.is_coarse.choose(0.05, 0.005)
-        s.is_singular = cell.is_probe.choose(
-            (stays_rough | ~is_defined).choose(1, 0), s.is_singular
-        )
-        is_deeper = is_left & cell.is_end
-        s.roughness = is_deeper.choose(roughness, s.roughness)
-        s.wait -= is_deeper.choose(1, 0)
-        self._extrapolate(is_deeper & (s.is_singular > 0) & (s.wait <= 0), sums)
-        s.last_size = is_deeper.choose(sums.size, s.last_size)
+        self._follow_end(cell, sums, is_left & cell.is_end)
 
         s.cells += is_own.choose(1, 0)
         s.undefined += (is_left & ~is_defined & ~cell.is_end).choose(1, 0)
         is_given_up = is_left & (
             cell.is_narrowest
-            | (s.cells > _MOST_CELLS)
+            | (s.cells > self.most_cells)
             | (s.undefined > _MOST_UNDEFINED)
             | (s.best_error <= larger(scale, s.best_size) * _EXTRAPOLATED)
             | (
@@ -302,6 +293,23 @@ class _Integral:
         s.latest = is_accepted.choose(sums.size * cell.top / (cell.top - cell.bottom), s.latest)
         return is_left & ~is_given_up
 
+    def _follow_end(self, cell: _Cell, sums: _Sums, is_deeper: Real) -> None:
+        """Learn from the probe, or from an end cell that will be halved."""
+        s, roughness = self.on_leg, sums.error / sums.size
+        # A pole just beyond the end looks like one at the end, until the probe is closer than it.
+        is_rough = roughness > s.roughness * cell.is_coarse.choose(0.05, 0.005)
+        is_singular = (is_rough | ~is_finite(sums.size)).choose(1, 0)
+        s.is_singular = cell.is_probe.choose(is_singular, s.is_singular)
+        # Wynn's algorithm would give a divergent integral a value, so it sees only falling terms.
+        is_rising = (sums.size > s.last_size * (1 - 1e-5)) & is_finite(sums.size)
+        s.below = (cell.is_probe & is_rising).choose(cell.top, s.below)
+        s.depths = (is_deeper & (is_rising | sums.is_unseen)).choose(0, s.depths)
+        s.wait -= is_deeper.choose(1, 0)
+        is_due = (s.is_singular > 0) & (s.wait <= 0) & (cell.top <= s.below)
+        self._extrapolate(is_deeper & is_due, sums)
+        s.roughness = is_deeper.choose(roughness, s.roughness)
+        s.last_size = is_deeper.choose(sums.size, s.last_size)
+
     def _extrapolate(self, is_wanted: Real, sums: _Sums) -> None:
         s = self.on_leg
         with repeat(self.program, only_if(is_wanted), s, *self.leg_parts):
@@ -310,9 +318,7 @@ class _Integral:
                 _next_limit(table, part.total + value, s.depths) for table, part, value in pairs
             ]
             error = _total([error for _, error in limits]) + s.error * 1e-3
-            # The algorithm would find a finite value for a divergent integral too.
-            is_shrinking = (sums.size < s.last_size * (1 - 1e-5)) & ~sums.is_unseen
-            is_best = is_shrinking & (error < s.best_error)
+            is_best = error < s.best_error
             for part, (limit, _) in zip(self.leg_parts, limits, strict=True):
                 part.best = is_best.choose(limit, part.best)
             s.best_size = is_best.choose(self.whole.size + sums.size, s.best_size)
