@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import sympy
+
 from ..algebra import table
 from ..algebra.edges import ZERO, Edge, negate
 from ..algebra.graph import Graph
@@ -22,9 +24,9 @@ from ..lowering.real import Real
 from ..lowering.roots import Equation, find_root
 from ..lowering.routines import evaluate, evaluating, number_in
 from ..lowering.systems import Linearised, find_roots
-from .bodies import BOUND, size_of_terms, slopes_by
+from .bodies import BOUND, size_of_terms, slopes_by, unless_failed
 from .linear import FACTOR, SOLVE
-from .loops import LOOP, substituted
+from .loops import substituted
 from .parts import PICK, WithParts
 
 # What follows the residuals in a node's operands.
@@ -80,15 +82,17 @@ class Implicit(WithParts):
         unknowns, residuals, _ = self.form(*graph.nodes[number][1:])
         flat = [slope for row in slopes_by(graph, residuals, unknowns) for slope in row]
         flat, size = graph.substitute(flat, self._roots(graph, number)), len(unknowns)
+        sign = negate(unless_failed(graph, PICK.of(graph, (1, number), 0)))
         if size == 1:
-            inverse = negate(graph.product(flat, [-1]))
+            inverse = graph.product([sign, *flat], [1, -1])
             return {j: [sweep.chain.times(inverse, *side)] for j, side in sides.items()}
         is_forward = isinstance(sweep, Forward)
         rows = [
             flat[k * size : (k + 1) * size] if is_forward else flat[k::size] for k in range(size)
         ]
         factor = FACTOR.of(graph, rows)
-        return {j: SOLVE.gated(sweep, factor, [*map(negate, side)]) for j, side in sides.items()}
+        turned = {j: [sweep.chain.times(sign, own) for own in side] for j, side in sides.items()}
+        return {j: SOLVE.gated(sweep, factor, side) for j, side in turned.items()}
 
     def forward(self, sweep: Forward, number: int) -> list[Tangents] | None:
         graph = sweep.graph
@@ -142,7 +146,9 @@ class Implicit(WithParts):
         return roots if count > 1 else roots.element(())
 
     def write_part(self, whole: Any, position: int) -> Any:
-        return LOOP.write_part(whole, 0, position) if getattr(whole, "shape", None) else whole
+        if isinstance(whole, Roots):
+            return whole.element([position])
+        return whole[position] if isinstance(whole, sympy.IndexedBase) else whole
 
 
 def _lower_one(lowering: Lowering, form: _Form, kind: str) -> Real:
