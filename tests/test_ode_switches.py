@@ -105,6 +105,8 @@ def test_by_the_knots_and_the_values_of_an_input():
 def test_an_input_that_is_held_until_the_very_end():
     f = Function(heights, ode(y, heights[sp.floor(t)] * t, 0, (t, 0, n)))
     assert_allclose(f.gradient(heights)([3, 1, 2]), [0.5, 1.5, 2.5])
+    rounded = Function(heights, ode(y, heights[sp.floor(10 * t)], 0, (t, 0, 0.1 + 0.2)))
+    assert rounded([3, 1, 2]) == pytest.approx(0.6)
 
 
 def test_a_switch_on_a_row_gives_the_mean_of_both_sides():
@@ -148,3 +150,14 @@ def test_a_switch_inside_a_sum_over_data_is_refused():
     steps = sp.Sum(sp.Heaviside(t - knots[i]), (i, 0, n - 1))
     with pytest.raises(symad.SymadError, match="cannot be located"):
         Function(knots, ode(y, steps, 0, (t, 0, 1)))
+
+
+def test_doses_as_jumps_read_their_data_only_when_they_are_made():
+    def level(last):
+        trigger = sp.Piecewise((t - knots[x], x < n), (-1, True))
+        jumps = [(trigger, {y: y + heights[x + last], x: x + 1})]
+        return Function([knots, heights], ode([y, x], [-y, 0], [0, 0], (t, 0, 3), jumps=jumps)[0])
+
+    assert_allclose(level(0).gradient(knots)([1, 2], [4, 5]), [4, 5] * np.exp([-2, -1]), 1e-7)
+    with pytest.raises(symad.SymadError, match="index of heights"):
+        level(1)([1, 2], [4, 5])

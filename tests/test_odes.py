@@ -138,7 +138,8 @@ def test_directions_lie_on_lanes_so_code_does_not_grow_with_their_square():
 
 
 def test_a_value_and_its_gradient_are_solved_together():
-    f = Function([k, a], ode(y, -k * y**2, a, (t, 0, 1), max_steps=777) ** 2)
+    rate = symad.interp(t, times, seen) + seen[sp.floor(t)] - k * y**2
+    f = Function([[k, a], times, seen], ode(y, rate, a, (t, 0, 1), max_steps=777) ** 2)
     program = program_of(join(f, f.gradient(), f.hessian()))
     counts = [program.known_int(s.count) for s in nested(program.body) if type(s) is Loop]
     assert counts.count(777) == 1

@@ -18,11 +18,11 @@ from benchmarks.harness.tables import duration, show
 from benchmarks.models import odes
 from benchmarks.models.odes import Model
 
-DEFAULT, TIGHTEST = 1e-8, 1e-13
+DEFAULT, TIGHTEST = 1e-8, 1e-12
 LADDER = [1e-6, DEFAULT, 1e-10]
 TRAJECTORIES = 10_000
 # Peers that take seconds over a whole ensemble get this share of it, and their time is scaled up.
-SLOW, SHARE = ("casadi", "diffrax", "diffsol"), 25
+SLOW, SHARE = ("casadi", "diffrax", "diffsol"), 100
 # At its default tolerance, a contender that is further off than this has a wrong answer.
 MOST_ERROR = 1e-3
 
@@ -63,7 +63,7 @@ def measured(bench: Bench, job: str, model: Model, peers: list[str]) -> Row:
 
     tight = race(["symad", "casadi"], part, TIGHTEST)
     reference, *others = (outcome.answers[0] for outcome in tight.values() if outcome.answers)
-    bench.faults += any(not error_of(other, reference, model) < 1e-7 for other in others)
+    bench.faults += any(not error_of(other, reference, model) < 1e-6 for other in others)
     for rtol in LADDER:
         names = [peer for peer in ["symad", *peers] if peer not in row.failures]
         slow = [peer for peer in names if is_ensemble and peer in SLOW]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ..codegen.program import Program
 from ..codegen.program.instructions import SCRATCH
@@ -18,7 +18,8 @@ _MOST_LANES = 8
 Member = Mapping[int, Int]
 
 
-class Vector(NamedTuple):
+@dataclass(frozen=True)
+class Vector:
     """Reals in memory."""
 
     program: Program
@@ -26,7 +27,7 @@ class Vector(NamedTuple):
 
     @classmethod
     def allocate(cls, size: Int, *, is_scratch: bool) -> Vector:
-        """Scratch is quicker to write, but a point keeps nothing there while it waits for others."""
+        """Scratch is quicker to write, but a point loses what it has there while it is idle."""
         return cls(
             size.program,
             size.program.effect("allocate", SCRATCH if is_scratch else 1, size.register),

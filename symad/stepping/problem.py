@@ -78,7 +78,10 @@ class Problem:
         """Lower edges. `more` gives the values of further bound nodes, and is asked if need be."""
         system, member = self.system, member or {}
         needed = {system.index[1]}.union(*(self.graph.scope(n) for _, n in edges))
-        getters = {system.time[1]: lambda: time, system.index[1]: partial(self.integer, 0)}
+        getters: dict[int, Callable] = {
+            system.time[1]: lambda: time,
+            system.index[1]: partial(self.integer, 0),
+        }
         getters |= {n: partial(read, k) for k, n in enumerate(system.states) if read}
         getters |= {system.directions[d][1]: partial(member.get, d) for d in member}
         given = {n: get() for n, get in (getters | dict(more or {})).items() if n in needed}

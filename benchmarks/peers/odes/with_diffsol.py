@@ -1,5 +1,7 @@
 """pydiffsol, which compiles its own language with LLVM: Tsit45, or BDF for a stiff model."""
 
+from functools import cache
+
 import numpy as np
 import pydiffsol
 import sympy as sp
@@ -24,6 +26,14 @@ class _Printer(StrPrinter):
         return np.format_float_positional(float(number), trim="0")
 
 
+@cache
+def _compiled(code: str, is_sparse: bool, is_stiff: bool) -> pydiffsol.Ode:
+    """One compilation serves every tolerance."""
+    matrix = pydiffsol.faer_sparse if is_sparse else pydiffsol.nalgebra_dense
+    method = pydiffsol.bdf if is_stiff else pydiffsol.tsit45
+    return pydiffsol.Ode(code, matrix_type=matrix, ode_solver=method)
+
+
 def _solver(model: Model, rtol: float) -> pydiffsol.Ode:
     names = {s: sp.Symbol(f"v{k}") for k, s in enumerate([*model.params, *model.states])}
     rates, start = (
@@ -31,11 +41,8 @@ def _solver(model: Model, rtol: float) -> pydiffsol.Ode:
     )
     inputs = ", ".join(f"{names[param]} = 1" for param in model.params)
     states = ", ".join(f"{names[s]} = {own}" for s, own in zip(model.states, start, strict=True))
-    solver = pydiffsol.Ode(
-        f"in_i {{ {inputs} }}\nu_i {{ {states} }}\nF_i {{ {', '.join(rates)} }}",
-        matrix_type=pydiffsol.faer_sparse if len(start) > _MOST_DENSE else pydiffsol.nalgebra_dense,
-        ode_solver=pydiffsol.bdf if model.is_stiff else pydiffsol.tsit45,
-    )
+    code = f"in_i {{ {inputs} }}\nu_i {{ {states} }}\nF_i {{ {', '.join(rates)} }}"
+    solver = _compiled(code, len(start) > _MOST_DENSE, model.is_stiff)
     solver.rtol, solver.atol = solver.sens_rtol, solver.sens_atol = rtol, rtol / 100
     return solver
 

@@ -72,7 +72,7 @@ class Body:
         except Diverged:
             rows = [mapped(lambda x, k=k: x[k], p) for k in range(count) for p in (times, states)]  # type: ignore[misc]
             each = [
-                parts_of(self.at(trees, *numbers_of(time), numbers_of(state)))
+                parts_of(self.at(trees, numbers_of(time)[0], numbers_of(state)))
                 for time, state in zip(rows[::2], rows[1::2], strict=True)
             ]
             paths, zeros = {path: None for own in each for path in own}, np.zeros(len(trees))
@@ -81,7 +81,7 @@ class Body:
     def with_slopes(self, times: np.ndarray, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the rates at each row, and their Jacobians by the states."""
         (count, size), scope = states.shape, Scope()
-        seeds = {((scope, k),): np.tile(np.eye(size)[k], (count, 1)) for k in range(size)}
-        rates = self.along(self.node.rates, {(): times[:, None]}, {(): states} | seeds)
+        seeds: Parts = {((scope, k),): np.tile(np.eye(size)[k], (count, 1)) for k in range(size)}
+        rates = self.along(self.node.rates, {(): times[:, None]}, {(): states, **seeds})
         zeros = np.zeros_like(states)
         return rates[()], np.stack([rates.get(path, zeros) for path in seeds], axis=-1)

@@ -75,7 +75,7 @@ def mapped(change: Callable[[np.ndarray], np.ndarray], parts: Parts) -> Parts:
 
 
 def added(a: Parts, b: Parts) -> Parts:
-    return {path: a.get(path, 0.0) + b.get(path, 0.0) for path in a | b}
+    return a | b | {path: a[path] + b[path] for path in a if path in b}
 
 
 def order_of(parts: Parts) -> int:

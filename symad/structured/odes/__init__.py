@@ -1,5 +1,6 @@
 """The solution of an ODE as a node. Its derivatives are ODEs too, and `stepping` solves them."""
 
-from .nodes import ODE, PATH
+from .nodes import ODE
+from .paths import PATH
 
 __all__ = ["ODE", "PATH"]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...algebra import table
 from ...algebra.edges import ONE, ZERO, Edge, negate
@@ -20,7 +20,7 @@ from ..carried import STATE
 from ..switches import AT_WHOLE_NUMBERS, AT_ZERO, FROZEN, Knots, Switch, held, switches_in
 
 # How far beyond a threshold a sample may lie, where that is the same for all of them.
-_ROOM = {AT_ZERO: 1, AT_WHOLE_NUMBERS: table.HALF}
+_ROOM: dict[Any, Any] = {AT_ZERO: 1, AT_WHOLE_NUMBERS: table.HALF}
 
 
 class _Mode(NamedTuple):

@@ -10,7 +10,7 @@ Time counts from the first time, and moves with it. So only the rows' own times 
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -94,7 +94,7 @@ class Sensitivities:
             for n, lengths in self.arrays.items()
             if not self.is_packed
         }
-        self._numbers: dict[tuple[int, Hashable], int] = {}
+        self._numbers: dict[tuple[int, int], int] = {}
         self.system = self._extended(seeds, names) if labels else system
 
     def _copy(self, label: int) -> int:
@@ -153,7 +153,7 @@ class Sensitivities:
             directions.append(DIRECTION.of(graph, old.index, self.count, len(directions)))
         known = self._packed(seeds, directions[-1]) if self.is_packed else self._plain(seeds)
         (known[old.time[1]],) = old.tangents(chain, [old.first], known)
-        states, numbers = [], dict[tuple, int]()
+        states, numbers = list[Edge](), dict[tuple, int]()
         for copy, k in sorted({(self._copy(label), k) for k, label in self.reached}):
             block = old.places[k].block
             if (copy, block) not in numbers:
