@@ -22,7 +22,7 @@ from .control import repeat
 from .layout import Vector
 
 # Up to this many multiplications, the factors are straight code that keeps them in registers.
-_MOST_UNROLLED = 600
+_MOST_UNROLLED = 4000
 
 
 def elimination(pattern: Mapping[int, Collection[int]]) -> tuple[list[int], dict[int, set[int]]]:
