@@ -42,6 +42,7 @@ def _with_llvm(work: Callable[[Any], T]) -> T:
     running = threading.Lock()
 
     def run() -> None:
+        nonlocal work
         try:
             with _IN_LLVM:
                 # Loading LLVM is a third of importing symad, and closed forms do not need it.
@@ -49,6 +50,7 @@ def _with_llvm(work: Callable[[Any], T]) -> T:
         except BaseException as error:
             outcome.append(error)
         finally:
+            del work  # It holds the module, and this thread may outlive the call by a moment.
             running.release()
 
     running.acquire()

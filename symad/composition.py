@@ -93,11 +93,7 @@ class CallResult(CallEntry):
         return done[self]
 
     def _eval_derivative(self, variable: sympy.Expr) -> sympy.Expr:
-        # To differentiate by q(t), SymPy puts a symbol in its place, even inside q'(t).
-        nodes = postorder([self], parts)
-        held = {d: sympy.Dummy() for d in nodes if d.is_Derivative and d.expr == variable}
-        slope = diff(self.xreplace(held) if held else self, variable)
-        return slope.xreplace({mask: d for d, mask in held.items()}) if held else slope
+        return _differentiate(self, variable)
 
     def doit(self, **hints: Any) -> sympy.Expr:
         """Return the closed form that the call stands for."""
@@ -148,7 +144,15 @@ def _evaluate(expr: sympy.Expr) -> sympy.Expr:
     return sympy.sympify(np.asarray(value).item())
 
 
-Scalar.evaluate = _evaluate
+def _differentiate(expr: sympy.Expr, variable: sympy.Expr) -> sympy.Expr:
+    # To differentiate by q(t), SymPy puts a symbol in its place, even inside q'(t).
+    nodes = postorder([expr], parts)
+    held = {d: sympy.Dummy() for d in nodes if d.is_Derivative and d.expr == variable}
+    slope = diff(expr.xreplace(held) if held else expr, variable)
+    return slope.xreplace({mask: d for d, mask in held.items()}) if held else slope
+
+
+Scalar.evaluate, Scalar.differentiate = _evaluate, _differentiate
 
 
 def _open_parts(node: sympy.Basic) -> Sequence[sympy.Basic]:

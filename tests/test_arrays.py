@@ -228,6 +228,22 @@ def test_functions_take_and_give_arrays():
     assert_derivatives(g, ([0.1, 0.2], U), [0, 1])
 
 
+def test_a_call_checks_the_lengths_that_its_callee_declares():
+    other = sp.IndexedBase("other", shape=(m,))
+    for model in (sp.Sum(u[i] * w[i], (i, 0, n - 1)), array(u[i] * w[i], (i, 0, n - 1))):
+        f = Function([u, other], Function([u, w], model)(u, other))
+        assert np.sum(f([1, 2], [3, 4])) == 11
+        with pytest.raises(ValueError, match="lengths in a call"):
+            f([1, 2], [3, 4, 5])
+
+
+@pytest.mark.parametrize("key", [np.s_[1:10], np.s_[-10:], np.s_[:3], np.s_[9:-9:-2], np.s_[::-1]])
+def test_slices_stop_at_the_ends(key):
+    f = Function([[a, b], u], squares[key])
+    for length in (2, 5, 11):
+        assert_close(f(P, U[:length]), sines(P, U[:length])[key])
+
+
 def test_variables_by_a_symbolic_subscript():
     vector, loose = sp.MatrixSymbol("v", 3, 1), sp.IndexedBase("c")
     f = Function([vector, [loose[0], loose[1]]], array(vector[i + 1, 0] * loose[i], (i, 0, 1)))
@@ -272,6 +288,8 @@ def test_sympy_leaves_bound_symbols_alone():
         (lambda: array([1, 2])[2], "outside"),
         (lambda: array([1, 2])[0.5], "whole number"),
         (lambda: array([1, 2])[0, 0], "2 subscripts"),
+        (lambda: 2 * squares, "no arithmetic"),
+        (lambda: array([[a, 1], [2]], (i, 0, 1)), "ragged"),
         (lambda: [*squares], "cannot be unpacked"),
         (lambda: Function([[a, b], u], [squares, a]), "is an array"),
         (lambda: symad.solve([[1, 2]], [1]), "square"),

@@ -18,7 +18,7 @@ D = sp.IndexedBase("D", shape=(n,))
 
 
 @pytest.mark.parametrize("subscript", [i + a, i + a - 3, 2 * i + a, 12 - i - a, i * a])
-@pytest.mark.parametrize("lag", [0.3 / 0.1, 3 + 4e-16, 1e300, np.nan])
+@pytest.mark.parametrize("lag", [0.3 / 0.1, 3 + 4e-16, 1e300, np.inf])
 def test_a_subscript_is_whole_or_refused(subscript, lag):
     f = Function([a, D], sp.Sum(D[subscript], (i, 5, 9)))
     rows = [int(subscript.subs({i: k, a: 3})) for k in range(5, 10)]

@@ -1,6 +1,7 @@
 """Recurrences, against plain Python loops and differences."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import sympy as sp
 from citizens import (
@@ -253,6 +254,44 @@ def test_an_infinite_slope_stays_in_its_own_lane():
     assert np.isfinite(found).tolist() == [False] + [True] * 7
 
 
+def test_an_array_of_parameters_takes_linear_time():
+    m = sp.Symbol("m", integer=True)
+    p = sp.IndexedBase("p", shape=(m,))
+    path = scan(v, sp.tanh(a * v + sp.Sum(p[j] * r[i] ** j, (j, 0, m - 1))), 0, EACH)
+    misfit = Function([a, p, r], array(path[i] - r[i], EACH))
+    loss = Function([a, p, r], sp.Sum((path[i] - r[i]) ** 2, EACH))
+    for f in (misfit, loss):
+        assert_derivatives(f, (0.5, P, R), [1])
+    assert_close(
+        misfit.jacobian([a, p])(0.5, P, R),
+        derived(misfit, "jacobian", [a, p], "reverse")(0.5, P, R),
+    )
+    # In quadratic time, these would take many minutes.
+    long = np.resize(R, 300_000)
+    assert_close(misfit.jacobian(p)(0.5, P, long)[:9], misfit.jacobian(p)(0.5, P, R))
+    assert np.isfinite(loss.hessian(p)(0.5, P, long)).all()
+
+
+def test_the_last_row_of_a_call_needs_no_history():
+    f = Function([[a, b, c], r], swing)
+    last = Function([[a, b, c], r], f([a, b, c], r)[-1])
+    assert allocations(symad.join(last, last.jacobian())) == 0
+    assert_array_equal(last(P, R), f(P, R)[-1])
+
+
+def test_an_early_stop_leaves_the_pattern_as_it_is():
+    f = Function([a, r], scan(v, a * v + r[i], 0, EACH, until=v > 3))
+    band = f.jacobian(r, sparse=True)
+    assert band(1, R).nnz == band(1, R / 100).nnz == 45
+    assert_close(band(1, R), f.jacobian(r)(1, R))
+
+
+def test_a_slice_keeps_the_only_row():
+    late = scan([x, y], [x + r[i], x], [r[0], 0], (i, 2, n - 1))
+    assert Function([r], late[:, 0])([3]).tolist() == [3]
+    assert Function([r], late[-1, 0]).check([3]).ok
+
+
 def test_a_new_length_compiles_nothing():
     f = Function([[a, b, c], r], MODELS["likelihood"][0]).gradient().compile()
     for length in (3, 5000, 40):
@@ -268,6 +307,9 @@ def test_a_new_length_compiles_nothing():
         (lambda: scan([x, x], [x, x], [0, 0], EACH), "binds x twice"),
         (lambda: scan(2 * x, x, 0, EACH), "not a variable"),
         (lambda: scan([], [], [], EACH), "empty"),
+        (lambda: scan([r[0], r[1]], [r[i], 0], [0, 0], EACH), "cannot choose"),
+        (lambda: scan(x, {x: 1, y: 2}, 0, EACH), "not a state"),
+        (lambda: scan(sp.MatrixSymbol("M", 2, 3), sp.ones(3, 2), sp.ones(2, 3), EACH), "shape"),
         (lambda: scan(x, x, 0, 10), "index, first, last"),
         (lambda: Function([], scan(x, x + y, 0, (i, 0, 1))), "not arguments: y"),
     ],
@@ -275,3 +317,12 @@ def test_a_new_length_compiles_nothing():
 def test_bad_input(make, message):
     with pytest.raises(symad.SymadError, match=message):
         make()
+
+
+def test_a_derivative_never_runs_labelled_data_in_another_order():
+    other = sp.IndexedBase("other", shape=(n,))
+    f = Function([r, other], scan(v, v * r[i] + other[i], 0, EACH)[-1])
+    first, second = pd.Series([2, 3, 5], list("abc")), pd.Series([1, 1, 1], list("cba"))
+    assert f.gradient(r)(first, second).to_dict() == {"a": 0, "b": 5, "c": 4}
+    with pytest.raises(ValueError, match="different orders"):
+        f.gradient(other)(first, second)

@@ -202,3 +202,13 @@ def test_every_length_has_the_same_bits_in_each_tier(length):
     assert first == pytest.approx(slopes @ weights, rel=1e-13)
     assert set(f.compile()(np.full(70, 0.3), values, weights)) == {f(0.3, values, weights), first}
     assert f(0.3, values, weights) == first
+
+
+def test_whole_powers_in_an_inner_sum_keep_their_digits():
+    j, last = sp.symbols("j last", integer=True)
+    t = sp.IndexedBase("t", shape=(n,))
+    top = sp.Sum(t[i] ** j * sp.KroneckerDelta(j, last), (j, 0, last))
+    f = symad.Function([t, last], symad.array(top, (i, 0, n - 1)))
+    bases = np.array([0, -1, 1.01, -0.993, 1e-3, 1.0001])
+    for exponent in (0, 1, 700, 1024, 5001):
+        assert_allclose(f(bases, exponent), bases**exponent, rtol=7e-16, atol=1e-300)

@@ -155,6 +155,26 @@ def test_a_spline_in_two_variables(extrapolate):
     assert_closed_forms(f.gradient(), ([0.5, 0.7],))
 
 
+def test_sympys_mechanics_sees_a_coordinate_inside_a_table():
+    from sympy.physics import mechanics
+
+    q = mechanics.dynamicsymbols("q")
+    (t,), rate = q.args, q.diff()
+    height = spline(interpolate.CubicSpline(range(4), [0, 1, 4, 9]), q)
+    method = mechanics.LagrangesMethod((rate**2 + height.diff(t) ** 2) / 2 - height, [q])
+    method.form_lagranges_equations()
+    assert_close(Function([q, rate], method.rhs())(1, 1), [1, -1.2])
+    assert mechanics.find_dynamicsymbols(height) == {q}
+    assert mechanics.msubs(height, {q: x}).free_symbols == {x}
+
+
+def test_a_computed_knot_that_is_nan_spoils_only_its_point():
+    f = Function([x, y], interp(x, [0, y, 2], [1, 2, 3]))
+    assert_array_equal(f(0.5, [1, np.nan]), [1.5, np.nan])
+    with pytest.raises(ValueError, match=r"out of order.*point 1.*y = 3.0"):
+        f(0.5, [1, 3])
+
+
 def test_a_table_that_is_wrong_at_run_time():
     f = Function([x, xs, ys], interp(x, xs, ys))
     for g in (f, f.diff(x), f):
@@ -175,6 +195,7 @@ def test_a_table_that_is_wrong_at_run_time():
         (lambda: interp(x, [0, 1], [1, 2, 3]), "as many values"),
         (lambda: interp(x, [], []), "at least one"),
         (lambda: interp(x, [[0, 1]], [[1, 2]]), "one axis"),
+        (lambda: spline(interpolate.BPoly(np.ones((40, 1)), [0, 1]), x), "degree 39"),
         (lambda: spline(np.sin, x), "takes a SciPy"),
         (lambda: spline(SPLINES["cubic"], x, y), "has 1 variables"),
         (lambda: Function(x, interp(sp.I * x, [0, 1], [0, 1])), "must be real"),

@@ -21,6 +21,7 @@ MOST_THREADS = 1024
 # In nanoseconds.
 _WORTH_WAKING, _WORTH_SHARING = 25_000, 4_000  # of the work that is left
 _LONG_TASK = 100_000  # which hides whatever a task does only once
+_FEWEST_TASKS = 32  # as Ctrl-C may have to wait for one
 _STAY_AWAKE = 100_000  # as another job often follows at once
 
 
@@ -182,7 +183,9 @@ def _define_parallel(module: Module, step: Builder, worker: Builder, poll: Build
         stop_if(left.eq(0))
         each, helpers = (now(b) - began) / (count - left), pool.load() - 1
         # The first task was short, to see how long the job is.
-        job.at(_Job.MOST).store(at_least(most, _LONG_TASK / (each + 1)))
+        # Later ones grow, since each may have to repeat some long work that all points share.
+        grown = at_most(count - left, count / _FEWEST_TASKS)
+        job.at(_Job.MOST).store(at_least(at_least(most, grown), _LONG_TASK / (each + 1)))
         is_awake = (pool.at(_Pool.STARTED).load() > 0) & pool.at(_Pool.WORKERS + 1).load().eq(0)
         is_long = each * left > select(is_awake, _WORTH_SHARING, _WORTH_WAKING)
         with (

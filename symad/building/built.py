@@ -137,7 +137,7 @@ def _mark_real(
     ]
 
 
-def length_edges(graph: Graph, arguments: Sequence[Argument], lengths: Sequence) -> list[Edge]:
+def declared_lengths(graph: Graph, arguments: Sequence[Argument], lengths: Sequence) -> list[Edge]:
     """Return lengths, which may hold the symbols in the data arrays' shapes, as edges."""
     t = translator(SourceGraph(), arguments)
     return elaborate(t.graph, [t.read(sympy.sympify(n)) if n else ZERO for n in lengths], graph)

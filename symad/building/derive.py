@@ -23,7 +23,9 @@ from ..structured.accumulations import ACCUMULATION
 from ..structured.arrays import LOAD
 from ..structured.reductions import SUM
 from ..structured.scatters import Scatter
+from ..structured.terms import whatever_the_stops
 from .directions import Directions, flattened
+from .parameter_arrays import Leading, rows_for_forward_mode, slopes_by_index
 from .results import EntryResult, Result, ScatterResult
 
 Mode = Literal["forward", "reverse"] | None
@@ -188,10 +190,11 @@ def _jacobian(by: Directions, result: Result, mode: Mode) -> Result:
     if is_forward:
         return _assemble(by, result, _forward_slopes(by, values), result.is_complex)
     count, unit = len(values), graph.number(sympy.I) if needs_two else ONE
+    ahead = [] if mode == "reverse" or graph.complex else rows_for_forward_mode(by, result)
     seeds = [(i, ONE if i < count else negate(unit)) for i in range(len(rows))]
     # Rows share a sweep's calls and loops, so they must lie within the same indices.
     groups: dict[tuple[Edge, ...], list[int]] = {}
-    for i in range(len(rows)):
+    for i in sorted(set(range(len(rows))).difference(ahead)):
         loops = result.scatters[i % count].loops if isinstance(result, ScatterResult) else ()
         groups.setdefault(loops, []).append(i)
     slopes = (
@@ -202,7 +205,7 @@ def _jacobian(by: Directions, result: Result, mode: Mode) -> Result:
         )
         if i < count or not by.is_complex[j]
     )
-    return _assemble(by, result, slopes, result.is_complex)
+    return _assemble(by, result, [*slopes, *slopes_by_index(by, values, ahead)], result.is_complex)
 
 
 def _assemble(by: Directions, result: Result, slopes: Iterable[Slope], is_complex: bool) -> Result:
@@ -217,7 +220,11 @@ def _assemble(by: Directions, result: Result, slopes: Iterable[Slope], is_comple
         return EntryResult(shape, is_complex, {k: e for k, e in sorted(entries.items()) if e[0]})
     outer = result.as_scatters(graph)
     scatters = tuple(
-        Scatter(outer[i].loops + s.loops, outer[i].position + by.position(j, s.position), s.value)
+        Scatter(
+            s.loops + outer[i].loops if isinstance(s, Leading) else outer[i].loops + s.loops,
+            outer[i].position + by.position(j, s.position),
+            s.value,
+        )
         for i, j, s in slopes
         if s.value[0]
     )
@@ -233,6 +240,8 @@ def _as_sparse(by: Directions, whole: Result) -> Result:
     if not isinstance(whole, ScatterResult):
         return replace(whole, shape=shape, is_sparse=True)
 
+    scatters = (whatever_the_stops(graph, scatter) for scatter in whole.scatters)
+
     def flat(position: Sequence[Edge]) -> tuple[Edge, ...]:
         return tuple(flattened(graph, position[side], whole.sizes[side]) for side in sides)
 
@@ -241,7 +250,7 @@ def _as_sparse(by: Directions, whole: Result) -> Result:
         shape=shape,
         is_sparse=True,
         lengths=tuple(reduce(graph.mul, whole.sizes[side], ONE) for side in sides),
-        scatters=tuple(replace(s, position=flat(s.position)) for s in whole.scatters),
+        scatters=tuple(replace(s, position=flat(s.position)) for s in scatters),
         symmetric_axes=min(whole.symmetric_axes, 2),
     )
 

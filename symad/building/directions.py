@@ -56,10 +56,10 @@ class Directions:
     def sizes(self) -> tuple[Edge, ...]:
         """The shape, as edges."""
         if self.is_lone_array:
-            return tuple(self._lengths(0))
+            return tuple(self.lengths(0))
         return self.position(len(self.wrt))
 
-    def _lengths(self, j: int) -> list[Edge]:
+    def lengths(self, j: int) -> list[Edge]:
         return [
             (n, 0) if isinstance(n, int) else LENGTH.of(self.graph, (1, self.arrays[j]), axis)
             for axis, n in enumerate(self.shapes[self.wrt[j]])
@@ -73,7 +73,7 @@ class Directions:
         """Return where item j, or the element of it with these indices, stands in `shape`."""
         if self.is_lone_array:
             return tuple(indices)
-        graph, lengths = self.graph, {k: self._lengths(k) for k in self.arrays}
+        graph, lengths = self.graph, {k: self.lengths(k) for k in self.arrays}
         before = [graph.product(own, [1] * len(own)) for k, own in lengths.items() if k < j]
         flat = flattened(graph, indices, lengths.get(j, ()))
         return (graph.add([graph.number(j - len(before)), *before, flat]),)

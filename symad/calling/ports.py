@@ -8,7 +8,7 @@ import sympy
 
 from ..algebra.edges import FALSE, TRUE, Edge
 from ..algebra.structure import STRUCTURED
-from ..building.built import Built, length_edges
+from ..building.built import Built, declared_lengths
 from ..building.results import EntryResult, ScatterResult
 from ..building.streamlining import streamlined
 from ..codegen.functions import FUNCTIONS
@@ -87,7 +87,7 @@ def _requirements(graph: Any, arguments: Sequence[Argument]) -> list[Edge]:
     axes = [
         (a.array, *axis) for a in arguments if a.array is not None for axis in enumerate(a.shape)
     ]
-    declared = length_edges(graph, arguments, [length for _, _, length in axes])
+    declared = declared_lengths(graph, arguments, [length for _, _, length in axes])
     actual = [LENGTH.of(graph, DATA.of(graph, array), axis) for array, axis, _ in axes]
     found = (
         graph.compare("equal", *pair)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import sympy
@@ -45,6 +45,19 @@ class Array(Enclosed):
         """Return the greatest element. Its derivative is split evenly among ties."""
         return Extreme.of(outside=[self], details=[1])
 
+    def _refuse_arithmetic(self, *others: Any) -> NoReturn:
+        raise InputTypeError(
+            "An array has no arithmetic of its own. Work on its elements, as in "
+            "symad.array(2 * u[i], (i, 0, n - 1)) or sympy.Sum(u[i], (i, 0, n - 1))."
+        )
+
+    __add__ = __sub__ = __mul__ = __truediv__ = __pow__ = __neg__ = _refuse_arithmetic
+    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rpow__ = _refuse_arithmetic
+
+    def exact_length(self, axis: int) -> Any:
+        """Return a length that holds even where a range of indices runs backwards."""
+        return self.shape[axis]
+
     def __iter__(self) -> Iterator[Any]:
         if not self.shape or not isinstance(self.shape[0], int):
             raise InputTypeError(
@@ -62,8 +75,9 @@ class Array(Enclosed):
         # Each axis that is left has an index of its own, which counts from 0.
         left: dict[sympy.Symbol, Any] = {}
         subscripts = []
-        for key, length in zip(keys, shape, strict=True):
+        for axis, (key, length) in enumerate(zip(keys, shape, strict=True)):
             if isinstance(key, slice):
+                length = self.exact_length(axis)
                 first, step, left[index := sympy.Dummy("i", integer=True)] = _range(key, length)
                 subscripts.append(first + step * index)
             else:
@@ -101,14 +115,23 @@ def _subscript(key: Any, length: Any, shape: Shape) -> sympy.Expr:
 def _range(key: slice, length: Any) -> tuple[Any, int, Any]:
     """Return the first position of a slice, its step, and how many it takes."""
     ends = [None if end is None else expression(end, "A slice") for end in (key.start, key.stop)]
+    step = 1 if key.step is None else operator.index(key.step)
+    if not step:
+        raise InputValueError("The step of a slice cannot be 0.")
     if isinstance(length, int) and all(end is None or end.is_Integer for end in ends):
         own = range(length)[key]
         return own.start, own.step, len(own)
-    step = 1 if key.step is None else operator.index(key.step)
-    first, stop = (
-        default if end is None else end + (length if end.is_Number and end < 0 else 0)
-        for end, default in zip(ends, (0, length) if step > 0 else (length - 1, -1), strict=True)
-    )
+    low, high = (0, length) if step > 0 else (-1, length - 1)
+
+    def place(end: Any, is_lower: bool) -> Any:
+        """As in NumPy, a literal end that would reach outside the array stops at its edge."""
+        if end is None or not end.is_Number:
+            return (low if is_lower else high) if end is None else end
+        if end < 0:
+            return sympy.Max(end + length, low) if is_lower else end + length
+        return end if is_lower else sympy.Min(end, high)
+
+    first, stop = place(ends[0], step > 0), place(ends[1], step < 0)
     span = sympy.sympify(stop - first)
     count = span / step if abs(step) == 1 else sympy.ceiling(span / step)
     return first, step, count_of(sympy.S.One, count)
@@ -251,6 +274,8 @@ def array(entry: Any, *limits: Any) -> Array:
         return Constant.of(details=[Numbers(values)])
     checked = [limits_of(limit, "an array") for limit in limits]
     shape, entries = expressions(entry, "The entry of an array")
+    if isinstance(entry, list | tuple) and entry and shape[0] != len(entry):
+        raise InputValueError("The entry of this array is ragged: its items differ in shape.")
     indices, entries = binding([index for index, _, _ in checked], entries, "An array")
     ends = [end for _, *own in checked for end in own]
     for axis, (_, *own) in enumerate(checked):

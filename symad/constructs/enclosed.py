@@ -9,12 +9,13 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import sympy
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from ..errors import InputTypeError, InputValueError
 from ..inputs import SEQUENCES, expression, flatten, is_variable
-from ..trees import describe, own_args, postorder
+from ..trees import describe, open_args, own_args, postorder
 
 # Each class by the name that stored Functions know it by, which therefore never changes.
 CLASSES: dict[str, type] = {}
@@ -33,6 +34,7 @@ class Enclosed(sympy.Basic):
     is_Atom = is_enclosed = is_commutative = True
     is_number = _iterable = False
     _symbols: frozenset[sympy.Basic] | None = None
+    _shown: tuple[sympy.Basic, ...] | None = None
     _replaced: tuple[dict, Any] | None = None
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -66,13 +68,26 @@ class Enclosed(sympy.Basic):
 
     @property
     def args(self) -> tuple[sympy.Basic, ...]:
-        return tuple(sorted(self.free_symbols, key=lambda symbol: symbol.sort_key()))
+        """The free symbols, and each `q(t)` and its rates, which SymPy's mechanics looks for."""
+        if self._shown is None:
+            free, nodes = self.free_symbols, postorder([*self.inside, *self.outside], open_args)
+            inner = (arg for node in nodes if isinstance(node, Enclosed) for arg in node.args)
+            moving = {
+                node
+                for node in (*nodes, *inner)
+                if (node.is_Derivative or node.is_Function) and is_variable(node)
+                if node.free_symbols <= free
+            }
+            self._shown = tuple(sorted(free | moving, key=lambda node: node.sort_key()))
+        return self._shown
 
     @property
     def func(self) -> Callable[..., Any]:
         def at(*args: sympy.Basic) -> Any:
             changes = {old: new for old, new in zip(self.args, args, strict=True) if old != new}
-            return self.xreplace(changes)
+            # A rate that is not itself changed stays, even though its q(t) may be.
+            kept = {arg: arg for arg in self.args if arg.is_Derivative}
+            return self.xreplace(kept | changes) if changes else self
 
         at.__name__ = type(self).__name__
         return at
@@ -146,8 +161,12 @@ class Enclosed(sympy.Basic):
 class Scalar(Enclosed, sympy.Expr):
     """An enclosed node that is a number."""
 
-    # `composition` supplies this, since only a kernel can work out the value.
+    # `composition` supplies these, since they take a graph.
     evaluate: ClassVar[Callable[[sympy.Expr], sympy.Expr]]
+    differentiate: ClassVar[Callable[[sympy.Expr, sympy.Expr], sympy.Expr]]
+
+    def _eval_derivative(self, variable: sympy.Expr) -> sympy.Expr:
+        return Scalar.differentiate(self, variable)
 
     def _eval_evalf(self, prec: int) -> sympy.Expr | None:
         return None if self.free_symbols else Scalar.evaluate(self)
@@ -208,6 +227,13 @@ def binding(
     rule = {v: _like(v) for v in variables if not isinstance(v, sympy.Symbol)}
     if not rule:
         return list(variables), list(trees)
+    bases = {v.base for v in rule if isinstance(v, sympy.Indexed)}
+    for node in postorder(trees) if bases else ():
+        if isinstance(node, sympy.Indexed) and node.base in bases and not is_variable(node):
+            raise InputValueError(
+                f"{what} binds single elements of {node.base}, so {describe(node)} cannot choose "
+                f"among them. Bind a MatrixSymbol, or subscript symad.array([{node.base}[0], ...])."
+            )
     # The rate of a bound q(t) is a variable of its own.
     rates = (node for node in postorder(trees) if node.is_Derivative and is_variable(node))
     whole = {v.parent for v in rule if isinstance(v, MatrixElement)}
@@ -218,6 +244,9 @@ def binding(
 
 def expressions(item: Any, what: str) -> tuple[tuple[int, ...], list[sympy.Basic]]:
     """Return the shape and the entries of a container. Unlike items of a list are joined flat."""
+    item = item.to_numpy() if hasattr(item, "to_numpy") else item
+    if isinstance(item, sympy.IndexedBase) and all(n.is_Integer for n in item.shape or [item]):
+        return tuple(map(int, item.shape)), [item[place] for place in np.ndindex(*item.shape)]
     if isinstance(item, SEQUENCES):
         pieces = [expressions(piece, what) for piece in item]
         shapes, entries = {shape for shape, _ in pieces}, [e for _, own in pieces for e in own]

@@ -9,7 +9,7 @@ from ..caching import cached_property
 from ..definition import Shape
 from ..errors import InputValueError
 from ..inputs import expression
-from .arrays import Array, Write, count_of, nested
+from .arrays import Array, Length, Write, count_of, nested
 from .enclosed import binding, expressions, limits_of
 
 
@@ -32,6 +32,11 @@ class Scan(Array):
     def shape(self) -> Shape:  # type: ignore[override]
         return count_of(self.first, self.last) + 1, *self.state_shape
 
+    def exact_length(self, axis: int) -> Any:
+        # Row 0 is there even if the data are too short for the range to be empty.
+        may_be_less = not axis and sympy.sympify(self.shape[0]).as_coeff_Add()[0] < 1
+        return Length.of(outside=[self], details=[0]) if may_be_less else self.shape[axis]
+
     def written(self, write: Write) -> tuple[str, Sequence[str]]:
         parts = (nested(own, self.state_shape) for own in (self.states, self.updates, self.starts))
         stop = [] if self.until is sympy.false else [f"until={write(self.until)}"]
@@ -39,14 +44,19 @@ class Scan(Array):
 
 
 def one_for_each(
-    item: Any, states: Sequence[sympy.Basic], what: str, owner: str = "the state"
+    item: Any, states: Sequence[sympy.Basic], what: str, owner: str = "the state", shape: tuple = ()
 ) -> list[sympy.Basic]:
     """Return an entry for each state. A dict gives them by state."""
     if isinstance(item, dict):
         if missing := [state for state in states if state not in item]:
             raise InputValueError(f"{what} has no entry for {missing[0]}.")
+        if len(item) > len(states):
+            extra = next(key for key in item if key not in states)
+            raise InputValueError(f"{what} has an entry for {extra}, which is not a state.")
         item = [item[state] for state in states]
-    _, entries = expressions(item, what)
+    own, entries = expressions(item, what)
+    if len(own) == len(shape) == 2 and own != shape and min(*own, *shape) > 1:
+        raise InputValueError(f"{what} has the shape {own}, but {owner} has {shape}.")
     if len(entries) != len(states):
         raise InputValueError(
             f"{what} has {len(entries)} {'entry' if len(entries) == 1 else 'entries'}, "
@@ -74,8 +84,8 @@ def scan(state: Any, update: Any, start: Any, limit: Any, until: Any = None) -> 
     shape, states = expressions(state, "The state of a scan")
     if not states:
         raise InputValueError("The state of a scan is empty. Give it at least one variable.")
-    updates = one_for_each(update, states, "The update of a scan")
-    starts = one_for_each(start, states, "The start of a scan")
+    updates = one_for_each(update, states, "The update of a scan", shape=shape)
+    starts = one_for_each(start, states, "The start of a scan", shape=shape)
     stop = expression(sympy.false if until is None else until, "`until`")
     bound, inside = binding([index, *states], [stop, *updates], "A scan")
     return Scan.of(bound, inside, [first, last, *starts], shape)

@@ -16,6 +16,7 @@ from .arrays import Array, Constant, Write, array, length_of
 from .enclosed import Enclosed, Scalar
 from .numbers import Numbers
 
+_MOST_DEGREE = 11
 _MOST_TERMS = 4096  # coefficients that one point of a spline depends on
 
 
@@ -119,9 +120,15 @@ def interp(x: Any, xs: Any, ys: Any) -> sympy.Expr:
             raise InputTypeError("The knots of interp must be real.")
         if problem := disorder_in(xs.values, "xs"):
             raise InputValueError(problem)
-        if isinstance(ys, Constant) and np.isfinite([xs.values, ys.values]).all():
+        if isinstance(ys, Constant) and _has_finite_slopes(xs.values, ys.values):
             return _value(("lines", "flat"), ys.values, [xs.values], [x])
     return Interpolation.of(outside=[x, xs, ys])
+
+
+def _has_finite_slopes(xs: np.ndarray, ys: np.ndarray) -> bool:
+    with np.errstate(all="ignore"):
+        slopes = (np.diff(ys) / np.diff(xs))[np.diff(xs) > 0]
+    return bool(np.isfinite(np.r_[xs, ys, slopes]).all())
 
 
 def _value(how: tuple[str, str], values: np.ndarray, knots: list, point: list) -> Any:
@@ -136,6 +143,14 @@ def _value(how: tuple[str, str], values: np.ndarray, knots: list, point: list) -
         if values.dtype.kind == "c"
         else part(values)
     )
+
+
+def _require_degree(degree: int) -> None:
+    if degree > _MOST_DEGREE:
+        raise UnsupportedError(
+            f"This spline has degree {degree}. Above {_MOST_DEGREE} it would lose digits, since "
+            "symad writes each piece in powers of x. Use more pieces of a lower degree."
+        )
 
 
 def spline(s: Any, *xs: Any) -> Any:
@@ -155,6 +170,7 @@ def spline(s: Any, *xs: Any) -> Any:
     if "BPoly" in kinds:
         from scipy.interpolate import PPoly
 
+        _require_degree(len(s.c) - 1)
         return spline(PPoly.from_bernstein_basis(s), *xs)
     if "PPoly" in kinds:
         kind, knots, values, rank = "powers", [s.x], s.c, 2
@@ -162,6 +178,7 @@ def spline(s: Any, *xs: Any) -> Any:
     elif kinds & {"BSpline", "NdBSpline"}:
         knots = list(s.t) if "NdBSpline" in kinds else [s.t]
         degrees = np.broadcast_to(s.k, len(knots)).tolist()
+        _require_degree(max(degrees))
         used = tuple(slice(len(t) - k - 1) for t, k in zip(knots, degrees, strict=True))
         kind, values, rank = "basis", s.c[used], len(knots)
         terms = math.prod(k + 1 for k in degrees)

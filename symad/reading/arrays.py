@@ -135,7 +135,7 @@ def _element(t: Translator, node: arrays.Element) -> Reading:
 @reads(sympy.Indexed)
 def _indexed(t: Translator, node: sympy.Indexed) -> Reading:
     array = node.base
-    if isinstance(array, ArrayComprehension):
+    if isinstance(array, ArrayComprehension | arrays.Array):
         return (yield [arrays.array(array)[node.indices]])[0]
     if array not in t.shapes and array not in t.named:
         if not t.is_open and all(index.is_Integer for index in node.indices):

@@ -118,6 +118,8 @@ def _terms(
         with asking_sympy(f"the value at each {variable}", body):
             return [replace(body, {variable: first + k}) for k in range(count)]
     except InputValueError:
+        if any(isinstance(part, MatrixElement) for part in postorder([body], parts)):
+            raise  # An element outside its matrix is better refused now than at the first call.
         return None
 
 

@@ -1,11 +1,14 @@
 """Find the symbols that the lengths of data arrays give."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import sympy
 
+from ..algebra.edges import Edge
+from ..algebra.graph import Graph
 from ..definition import Argument
 from ..errors import InputValueError
+from ..structured.data import LENGTH
 
 
 def length_symbols(
@@ -28,3 +31,14 @@ def length_symbols(
             )
         known.add(symbol)
         yield symbol, argument, axis, scale, offset
+
+
+def length_edges(graph: Graph, arrays: Mapping[Argument, Edge]) -> dict[sympy.Basic, Edge]:
+    """Return the value of each of those symbols, given the array for each argument."""
+    found = {}
+    for symbol, argument, axis, scale, offset in length_symbols([*arrays]):
+        multiple = graph.add([LENGTH.of(graph, arrays[argument], axis), graph.number(-offset)])
+        found[symbol] = (
+            multiple if scale == 1 else graph.product([multiple, graph.number(scale)], [1, -1])
+        )
+    return found

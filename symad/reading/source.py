@@ -13,11 +13,11 @@ from ..collector import without_collecting
 from ..definition import Argument, Model, Output, ancestry
 from ..errors import InputValueError
 from ..structured.calls import CALL
-from ..structured.data import DATA, LENGTH
+from ..structured.data import DATA
 from ..structured.derivative import DERIVATIVE
 from ..trees import postorder
 from . import arithmetic, arrays, binders, calls, conditions, functions, matrices  # noqa: F401 (they register their readers)
-from .data import length_symbols
+from .data import length_edges
 from .translate import ArrayValue, Translator
 
 
@@ -56,12 +56,8 @@ class Source:
 def translator(graph: SourceGraph, arguments: Sequence[Argument] | None) -> Translator:
     """Return a translator that knows which symbols are the lengths of data arrays."""
     t = Translator(graph, arguments)
-    for symbol, argument, axis, scale, offset in length_symbols(arguments or ()):
-        length = LENGTH.of(graph, DATA.of(graph, argument.array), axis)
-        multiple = graph.add([length, graph.number(-offset)])
-        t.named[symbol] = (
-            multiple if scale == 1 else graph.product([multiple, graph.number(scale)], [1, -1])
-        )
+    given = {a: DATA.of(graph, a.array) for a in arguments or () if a.array is not None}
+    t.named = length_edges(graph, given) if given else {}
     return t
 
 

@@ -92,6 +92,7 @@ class Translator:
         self.named: dict[sympy.Basic, Any] = {}
         # The node of each call that was met.
         self.calls: dict[Any, Any] = {}
+        self.agreements: dict[Any, Edge] = {}  # whether its arrays have the lengths that it needs
         # Whether the limits of a Sum may hold the value of an outer index.
         self.is_unrolling = False
         self.copies = 1  # of the present term, in the sums that are being written out

@@ -11,8 +11,9 @@ from typing import Any
 
 import sympy
 
-from ..algebra.edges import ONE, ZERO, Edge, negate
+from ..algebra.edges import FALSE, ONE, ZERO, Edge, negate
 from ..algebra.graph import Graph
+from ..algebra.kernel_graph import KernelGraph
 from ..algebra.structure import Group
 from ..constructs.arrays import Comprehension
 from ..derivatives.chain import Chain
@@ -207,6 +208,25 @@ class Accumulation(ArrayOp):
     def lengths(self, graph: Graph, number: int) -> Sequence[Edge]:
         _, args, data = graph.nodes[number]
         return args[: data[1]]
+
+    def element(self, graph: Graph, number: int, subscripts: Sequence[Edge]) -> Edge | None:
+        """An element of the last row is worked out by itself, which may spare a scan's history."""
+        lengths, scatters = self.read(*graph.nodes[number][1:])
+        if not (isinstance(graph, KernelGraph) and lengths and lengths[0][1]) or graph.scope(
+            number
+        ):
+            return None
+        is_last = not linear(graph, {}, lengths[0], negate(subscripts[0]), (-1, 0))
+        is_sure = is_last and is_inside(graph, {}, subscripts, lengths)
+        if (
+            not is_sure
+            or any(n for _, n in subscripts[1:])
+            or not is_tabulation(graph, lengths, scatters)
+        ):
+            return None
+        terms = filter(None, (solved_at(graph, scatter, subscripts) for scatter in scatters))
+        found = [value for holds, value in terms if holds != FALSE]
+        return found[0] if len(found) == 1 else None
 
     def groups(self, args: Sequence[Edge], data: Any) -> Sequence[Group]:
         lengths, scatters = self.read(args, data)

@@ -15,7 +15,6 @@ from ..errors import InputValueError, UnsupportedError
 from ..lowering.bounds import Bounds, Cause
 from ..lowering.integers import Int, is_counted
 from ..lowering.nodes import Lowering
-from .data import LENGTH
 from .ranges import is_ordered, linear
 
 _LARGEST_LIMIT = 2.0**52
@@ -140,9 +139,9 @@ class Most(StructuredOp):
         # Only what holds at any value of the indices, as they may yet be replaced.
         if not linear(graph, {}, a, negate(b)).keys() - {0}:
             return a if is_ordered(graph, {}, b, a) else b
-        if is_length and (
-            graph.for_closed_forms or (a[0], graph.nodes[a[1]][0]) == (1, LENGTH.name)
-        ):
+        if not (graph.scope(a[1]) or graph.scope(b[1])) and is_ordered(graph, {}, b, a):
+            return a
+        if is_length and graph.for_closed_forms:
             return a
         return 1, graph.node(self.name, (a, b), is_length, False)
 

@@ -1,10 +1,11 @@
-"""Ops that need no rules of their own, since they can give their partials. Two are identities."""
+"""Ops that need no rules of their own, since they can give their partials."""
 
 from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 from ..algebra.edges import ONE, TRUE, Edge, negate
 from ..algebra.graph import Graph
+from ..algebra.source_graph import SourceGraph
 from ..algebra.structure import StructuredOp
 from ..derivatives.forward import Forward, Tangents
 from ..derivatives.reverse import Reverse
@@ -73,4 +74,19 @@ class Like(_Identity):
         return found[:1]
 
 
-REQUIRE, LIKE = Require("require"), Like("like")
+class Shown(StructuredOp):
+    """(value, formula): kernels get the one, and closed forms the other, which is plainer.
+
+    Only a source graph has it.
+    """
+
+    def of(self, graph: Graph, value: Edge, formula: Edge) -> Edge:
+        if isinstance(graph, SourceGraph):
+            return 1, graph.node(self.name, (value, formula))
+        return formula if graph.for_closed_forms else value
+
+    def rebuild(self, graph: Graph, args: Sequence[Edge], data: Any) -> Edge:
+        return self.of(graph, *args)
+
+
+REQUIRE, LIKE, SHOWN = Require("require"), Like("like"), Shown("shown")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Container, Sequence
 from typing import Any
 
-from ..algebra.edges import ZERO, Edge, negate
+from ..algebra.edges import ONE, ZERO, Edge, negate
 from ..algebra.graph import Graph
 from ..algebra.op import Term, where
 from ..algebra.structure import StructuredOp
@@ -18,7 +18,7 @@ from .arrays import LOAD
 from .data import CONSTANTS, DATA, LENGTH, array_op
 from .indices import INDEX, MOST
 from .reductions import LARGEST
-from .slopes import LIKE, REQUIRE, WithSlopes
+from .slopes import LIKE, REQUIRE, SHOWN, WithSlopes
 
 
 def _require_real(graph: Graph, edges: Sequence[Edge]) -> None:
@@ -118,7 +118,8 @@ def interpolated(graph: Graph, x: Edge, xs: Edge, ys: Edge, level: int) -> Edge:
     (end, at_end), (start, at_start) = points(first), points(before(first))
     slopes = where(start < end, (at_end - at_start) / (end - start)) + where(left < right, slope)
     value = where(place.equals(left), like(at_left, at_left + (place - left) * slopes / 2), between)
-    return _checked(graph, value.edge, xs, ys, level)
+    plain = where(left < right, line, at_left)
+    return _checked(graph, SHOWN.of(graph, value.edge, plain.edge), xs, ys, level)
 
 
 def _checked(graph: Graph, value: Edge, xs: Edge, ys: Edge, level: int) -> Edge:
@@ -136,11 +137,17 @@ def _checked(graph: Graph, value: Edge, xs: Edge, ys: Edge, level: int) -> Edge:
     if op == CONSTANTS.name:  # They were checked when they were given.
         return value
     index = INDEX.of(graph, ZERO, graph.add([count, (-2, 0)]), level)
-    pair = (LOAD.of(graph, xs, [k]) for k in (index, graph.add([index, (1, 0)])))
-    is_unsorted = LARGEST.anywhere(graph, index, negate(graph.compare("less_equal", *pair)))
-    what, advice = f"the knots of interp in {names[0]} are out of order", ", or one is NaN."
-    cause = Cause(1, InputValueError, what, advice, array if op == DATA.name else None)
-    return REQUIRE.of(graph, value, negate(is_unsorted), cause)
+    a, b = (LOAD.of(graph, xs, [k]) for k in (index, graph.add([index, (1, 0)])))
+    is_bad = LARGEST.anywhere(graph, index, negate(graph.compare("less_equal", a, b)))
+    what = f"the knots of interp in {names[0]} are out of order"
+    if op == DATA.name:
+        cause = Cause(1, InputValueError, what, ", or one is NaN.", array)
+        return REQUIRE.of(graph, value, negate(is_bad), cause)
+    # Knots that are computed may differ from point to point, so a NaN spoils only its own.
+    is_unsorted = LARGEST.anywhere(graph, index, graph.compare("less", b, a))
+    spoiled = graph.mul(value, graph.select(is_bad, graph.number(math.nan), ONE))
+    value = SHOWN.of(graph, spoiled, value)
+    return REQUIRE.of(graph, value, negate(is_unsorted), Cause(1, InputValueError, what))
 
 
 SEARCH, SPLINE = Search("search"), Spline("spline")

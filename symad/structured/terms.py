@@ -10,7 +10,7 @@ from ..derivatives.chain import Chain
 from .carried import STATE, Slot
 from .data import DATA, LENGTH
 from .indices import INDEX, MOST, WHOLE
-from .loops import HISTORY, LOOP
+from .loops import HELD, HISTORY, LOOP, ROUNDS
 from .parts import PICK
 from .scatters import Scatter
 
@@ -43,6 +43,25 @@ def _numbered(graph: Graph, loops: Sequence[Edge]) -> tuple[Edge, Edge]:
             count = MOST.as_length(graph, INDEX.count(graph, index))
             number, size = graph.add([done, graph.mul(count, number)]), graph.mul(count, size)
     return number, size
+
+
+def whatever_the_stops(graph: Graph, scatter: Scatter) -> Scatter:
+    """Return a scatter with zeros for the rounds after an early stop, so its pattern is fixed."""
+    for depth in range(len(scatter.loops)):
+        index = scatter.loops[depth]
+        first, last = graph.nodes[index[1]][1]
+        nodes = ((number, graph.nodes[number]) for number in graph.reach([last]))
+        stops = {
+            number: ZERO if op == HELD.name else INDEX.count(graph, graph.nodes[args[0][1]][1][0])
+            for number, (op, args, _) in nodes
+            if op in (HELD.name, ROUNDS.name)
+        }
+        if stops:
+            wider = INDEX.of(graph, first, graph.substitute([last], stops)[0], graph.new_level())
+            value = graph.select(graph.compare("less_equal", index, last), scatter.value, ZERO)
+            edges = [*scatter.edges[:-1], value]
+            scatter = scatter.with_edges(graph.substitute(edges, {index[1]: wider}))
+    return scatter
 
 
 def is_present(graph: Graph, value: Edge) -> Edge:

@@ -119,7 +119,7 @@ class Alignment:
             unlabelled = next((str(axes[k].array) for k in positions if not members[axes[k]]), None)
             if self.library.names_axes:
                 matching.require_same_dims(self.library, group)
-            matching.agree(self.library, group, unlabelled)
+            matching.agree(self.library, group, unlabelled, self._meaning.minds_order)
 
     def _match_batches(self) -> None:
         unlabelled = next(iter(self._unlabelled), None)
@@ -128,7 +128,7 @@ class Alignment:
             for axis in range(piece.rank, piece.value.ndim):
                 groups.setdefault(self._axis(piece, axis).dim, []).append((piece, axis))
         for group in groups.values():
-            matching.agree(self.library, group, unlabelled)
+            matching.agree(self.library, group, unlabelled, self._meaning.minds_order)
         for piece in self._pieces if unlabelled and self.library.names_axes else ():
             dims = [axis.dim for axis in self.library.axes(piece.value)[piece.rank :]]
             if dims != list(groups)[len(groups) - len(dims) :]:

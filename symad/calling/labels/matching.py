@@ -74,8 +74,16 @@ def connected(keys: Sequence[Iterable[Hashable]]) -> list[list[int]]:
     return list(groups.values())
 
 
-def agree(library: Library, group: Sequence[tuple[Piece, int]], unlabelled: str | None) -> None:
-    """Put the axes in the order of the first. `unlabelled` names such a value among them."""
+def agree(
+    library: Library,
+    group: Sequence[tuple[Piece, int]],
+    unlabelled: str | None,
+    minds_order: bool = False,
+) -> None:
+    """Put the axes in the order of the first. `unlabelled` names such a value among them.
+
+    An axis that a derivative runs along leads instead, unless the model `minds_order`.
+    """
 
     def labels_of(piece: Piece, axis: int) -> Any:
         return library.axes(piece.value)[axis].labels
@@ -90,7 +98,7 @@ def agree(library: Library, group: Sequence[tuple[Piece, int]], unlabelled: str 
     )
     if not labelled:
         return
-    leader = max(labelled, key=precedence)
+    leader = labelled[0] if minds_order else max(labelled, key=precedence)
     wanted = labels_of(*leader)
     for piece, axis in labelled:
         labels, (is_named, is_fixed) = labels_of(piece, axis), precedence((piece, axis))
@@ -104,7 +112,7 @@ def agree(library: Library, group: Sequence[tuple[Piece, int]], unlabelled: str 
             why = (
                 f"{unlabelled} has an unlabelled axis"
                 if unlabelled
-                else "a derivative runs along both"
+                else f"a derivative runs along {piece.name if minds_order else 'both'}"
             )
             raise InputValueError(
                 f"The labels of {both} are in different orders, and {why}. "

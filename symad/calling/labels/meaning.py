@@ -7,6 +7,9 @@ from weakref import WeakKeyDictionary
 import sympy
 
 from ...calls import CallEntry
+from ...constructs.arrays import Element
+from ...constructs.recurrences import Scan
+from ...constructs.tables import Interpolation
 from ...definition import Definition, Derived, Joined, Model
 from ...trees import postorder
 from .subscripts import DataAxis, Subscripts, nodes_of
@@ -19,6 +22,7 @@ class Meaning(NamedTuple):
     seeds: dict[tuple, Any]  # by a tangent's or cotangent's variables, those that it goes with
     wrt: set[sympy.Basic]  # the variables and data arrays that derivatives are taken by
     ties: list[set[DataAxis]]  # axes that the model reads at one subscript
+    minds_order: bool  # whether putting all the rows in another order could change a result
 
 
 _known: WeakKeyDictionary[Definition, Meaning] = WeakKeyDictionary()
@@ -45,7 +49,8 @@ def _read(definition: Definition) -> Meaning:
             tuple(subscripts.along(output.entries, axis) for axis in range(len(output.shape)))
             for output in definition.outputs
         ]
-        return Meaning(results, {}, set(), subscripts.ties)
+        minds_order = any(map(_minds_order, nodes_of(definition)))
+        return Meaning(results, {}, set(), subscripts.ties, minds_order)
     if isinstance(definition, Derived):
         return _derived(definition, _known[definition.parent])
     each = [_known[part] for part in definition.parts]
@@ -54,7 +59,17 @@ def _read(definition: Definition) -> Meaning:
         {seed: other for part in each for seed, other in part.seeds.items()},
         {item for part in each for item in part.wrt},
         [tie for part in each for tie in part.ties],
+        any(part.minds_order for part in each),
     )
+
+
+def _minds_order(node: sympy.Basic) -> bool:
+    if isinstance(node, CallEntry):
+        return _known[node.call.definition].minds_order
+    if isinstance(node, sympy.Indexed | Element):
+        subscripts = node.subscripts if isinstance(node, Element) else node.indices
+        return any(subscript.is_Add for subscript in subscripts)
+    return isinstance(node, Scan | Interpolation)
 
 
 def _derived(definition: Derived, parent: Meaning) -> Meaning:
@@ -80,4 +95,4 @@ def _derived(definition: Derived, parent: Meaning) -> Meaning:
         for _ in range(2 if kind == "wirtinger" else 1)
     ]
     bases = {item.base for item in wrt if isinstance(item, sympy.Indexed)}
-    return Meaning(results, seeds, {*parent.wrt, *wrt, *bases}, ties)
+    return Meaning(results, seeds, {*parent.wrt, *wrt, *bases}, ties, parent.minds_order)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...constructs.arrays import Array, Comprehension, Constant, Element, Extreme, Length, Returned
+from ...constructs.recurrences import Scan
 from ..balls import is_short
 from ..data import Data
 from ..frames import Frame, Task
@@ -85,7 +86,11 @@ def _returned(node: Returned, frame: Frame) -> Task:
 @evaluates(Element)
 def _element(node: Element, frame: Frame) -> Task:
     data = yield value(node.array, frame)
-    return data.read((yield values(node.subscripts, frame, scalar)))
+    subscripts = yield values(node.subscripts, frame, scalar)
+    # The last row of a scan is there even if its range runs backwards.
+    if isinstance(node.array, Scan) and node.subscripts[0] == node.array.shape[0] - 1:
+        subscripts = [frame.job.number(data.shape[0] - 1), *subscripts[1:]]
+    return data.read(subscripts)
 
 
 @evaluates(Extreme)

@@ -5,7 +5,7 @@ keeps the history of the states, and runs the adjoints backwards through it.
 """
 
 from .backwards import substituted
-from .histories import HISTORY, ROUNDS
+from .histories import HELD, HISTORY, ROUNDS
 from .recurrence import LOOP
 
-__all__ = ["HISTORY", "LOOP", "ROUNDS", "substituted"]
+__all__ = ["HELD", "HISTORY", "LOOP", "ROUNDS", "substituted"]

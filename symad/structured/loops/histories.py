@@ -10,6 +10,7 @@ import sympy
 
 from ...algebra.edges import FALSE, ONE, ZERO, Edge, negate
 from ...algebra.graph import Graph
+from ...algebra.kernel_graph import KernelGraph
 from ...algebra.structure import StructuredOp
 from ...derivatives.forward import ElementTangents, Forward
 from ...derivatives.reverse import Reverse
@@ -18,6 +19,7 @@ from ..arrays import LOAD
 from ..carried import STATE
 from ..data import ArrayOp
 from ..indices import INDEX, MOST, WHOLE
+from ..parts import PICK
 from .form import as_scan, form_of, state_in
 
 
@@ -50,6 +52,12 @@ class History(ArrayOp):
 
     def lengths(self, graph: Graph, number: int) -> Sequence[Edge]:
         return [WHOLE.of(graph, graph.add([ROUNDS.of(graph, graph.nodes[number][1][0]), ONE]))]
+
+    def element(self, graph: Graph, number: int, subscripts: Sequence[Edge]) -> Edge | None:
+        """The last row needs no history."""
+        _, (loop,), slot = graph.nodes[number]
+        is_last = isinstance(graph, KernelGraph) and subscripts[0] == ROUNDS.of(graph, loop)
+        return PICK.of(graph, loop, slot) if is_last else None
 
     def called(self, graph: Graph, number: int) -> str:
         state = form_of(graph, graph.nodes[number][1][0][1]).slots[0].state
