@@ -1,8 +1,10 @@
 """The registers that a graph's nodes have been given, and the arithmetic that is most of them."""
 
 import math
+import operator
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from typing import Any
 
 from ..algebra.edges import Edge
@@ -65,19 +67,16 @@ class Values:
 
     def integer(self, edge: Edge) -> Int:
         """Return an edge that `is_counted`, which is then never a real on the way."""
-        assert is_counted(self.graph, edge)
-        (c, n), total = edge, Int.of(self.program, 1)
-        op, args, exponents = self.graph.nodes[n]
-        if op == "add":
-            total = sum(map(self.integer, args), total * 0)
-        elif op == "mul":
-            factors = (
-                self.integer(arg) for arg, e in zip(args, exponents, strict=True) for _ in range(e)
-            )
-            total = math.prod(factors, start=total)
-        elif n:
-            total = self.integers[n]
-        return total * int(c)
+        c, n = edge
+        if n not in self.integers:
+            assert is_counted(self.graph, (1, n))
+            op, args, exponents = self.graph.nodes[n]
+            terms = [*map(self.integer, args)]
+            if op == "mul":
+                terms = [x for x, e in zip(terms, exponents, strict=True) for _ in range(e)]
+            one = [] if n else [Int.of(self.program, 1)]
+            self.integers[n] = reduce(operator.add if op == "add" else operator.mul, terms + one)
+        return self.integers[n] if c == 1 else self.integers[n] * int(c)
 
     def register(self, number: int) -> int:
         known = self.registers.get(number)

@@ -37,6 +37,11 @@ class Whole(StructuredOp):
         """Return a subscript or a limit as a sum of integers."""
         if not isinstance(graph, KernelGraph):
             return edge
+        if (key := ("whole", edge)) not in graph.facts:
+            graph.facts[key] = self._flat(graph, edge)
+        return graph.facts[key]
+
+    def _flat(self, graph: Graph, edge: Edge) -> Edge:
         graph, counted, others = graph.for_values(), list[Edge](), list[Edge]()
         # The sum is flat, so that equal subscripts are one node however they were arrived at.
         pending = [edge]
