@@ -20,7 +20,10 @@ _SATURATING = frozenset(
     | {"logistic", "logistic_slope", "sinh", "cosh", "tanh", "coth", "sech", "sech2", "csch"}
     | {"logcosh", "erf", "erfc", "besselk", "airyai", "airyaiprime", "expint", "uppergamma"}
 )
-_PERIODIC = frozenset({"sin", "cos", "tan", "cot", "sec", "csc", "sinc"})
+_WAVING = frozenset(
+    {"sin", "cos", "tan", "cot", "sec", "csc", "sinc", "spherical", "radial", "Si", "Ci"}
+    | {"besselj", "bessely", "jn", "yn"}
+)
 # Besides those with a cut, these can be infinite or infinitely steep, and yet have an integral.
 _SINGULAR = frozenset(
     {"power_log", "odd_power", "cbrt", "acosh_slope", "log_expm1", "hypot", "erfinv", "erfcinv"}
@@ -46,6 +49,12 @@ def singular_operands(graph: Graph, body: Edge, x: Edge) -> list[Edge]:
         elif op in _SINGULAR or (op in OPS and OPS[op].has_cut):
             found += args
     return [edge for edge in dict.fromkeys(found) if depends_on(graph, edge, [x[1]])]
+
+
+def may_wave(graph: Graph, body: Edge, x: Edge) -> bool:
+    """Return whether a body has a function that oscillates as x grows."""
+    ops = ((graph.nodes[n][0], n in graph.complex) for n in _varying(graph, body, x))
+    return any(op in _WAVING or (is_complex and op in _SATURATING) for op, is_complex in ops)
 
 
 def _exponents(graph: Graph, body: Edge, x: Edge) -> list[Term]:
@@ -100,7 +109,7 @@ def may_hide(graph: Graph, body: Edge, x: Edge, below: Edge, above: Edge, is_far
         hides = (size > _SMALL) & is_near
         if bend.edge[0]:
             hides &= u * bend < 0.9 * slope**2
-        if not ops.isdisjoint(_PERIODIC):
+        if not ops.isdisjoint(_WAVING):
             hides &= Term(graph, is_far) <= 0
         condition = hides.edge
         while inner := graph.scope(condition[1]) - around - {x[1], below[1], above[1], is_far[1]}:

@@ -35,7 +35,7 @@ _CANNOT_LOCATE = (
 
 
 class Quadrature(WithLeibnizRule):
-    """An integral in a kernel. Its body has no switches."""
+    """An integral in a kernel. Its body has no switches. Its data is whether that is a derivative."""
 
     def of_derivative(self, graph: Graph, x: Edge, low: Edge, high: Edge, body: Edge) -> Edge:
         """A kink within an implicit equation comes to light only in the derivative."""
@@ -46,19 +46,22 @@ class Quadrature(WithLeibnizRule):
 
         found = switches_in(graph, [body], [x[1]]) if IMPLICIT.name in graph.ops else []
         switches = [switch for switch in found if switch.can_be_held and has_root(switch)]
-        return self.cut(graph, (x, low, high, body), switches)
+        return self.cut(graph, (x, low, high, body), switches, True)
 
-    def cut(self, graph: Any, args: Sequence[Edge], switches: Sequence[Switch]) -> Edge:
-        if not switches:
-            return self.of(graph, *args)
-        return in_pieces(graph.for_values(), args, switches, partial(self.of, graph, args[0]))
+    def cut(self, graph: Any, args: Sequence[Edge], switches: Sequence[Switch], data: bool) -> Edge:
+        smooth = partial(self.of, graph, args[0], data=data)
+        return (
+            in_pieces(graph.for_values(), args, switches, smooth) if switches else smooth(*args[1:])
+        )
 
     def lower_together(self, lowering: Any, numbers: Sequence[int]) -> None:
         lower_integrals(lowering, numbers)
 
 
 class Integral(WithLeibnizRule):
-    def of(self, graph: Graph, x: Edge, low: Edge, high: Edge, body: Edge) -> Edge:
+    def of(
+        self, graph: Graph, x: Edge, low: Edge, high: Edge, body: Edge, data: Any = None
+    ) -> Edge:
         if graph.any_complex([low, high]):
             raise UnsupportedError(
                 "The limits of an Integral must be real. Write a complex path as z(t), and "
@@ -74,7 +77,7 @@ class Integral(WithLeibnizRule):
                 raise UnsupportedError(_CANNOT_LOCATE.format(graph.nodes[x[1]][2][1]))
         if graph.for_closed_forms:
             return super().of(graph, x, low, high, body)
-        return QUADRATURE.cut(graph, (x, low, high, body), switches)
+        return QUADRATURE.cut(graph, (x, low, high, body), switches, False)
 
     def steps_in(self, graph: Graph, x: Edge, body: Edge) -> Sequence[Edge]:
         switches = _switches(graph, x, body) if graph.for_closed_forms else ()

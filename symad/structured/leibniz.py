@@ -38,17 +38,20 @@ class WithLeibnizRule(StructuredOp):
 
     is_loop = passes_conjugate = True
 
-    def of(self, graph: Graph, x: Edge, low: Edge, high: Edge, body: Edge) -> Edge:
+    def of(
+        self, graph: Graph, x: Edge, low: Edge, high: Edge, body: Edge, data: Any = None
+    ) -> Edge:
         if not body[0] or (low == high and not low[1]):
             return ZERO
         scale, body = (
             (1, body) if not body[1] and graph.for_closed_forms else (body[0], (1, body[1]))
         )
         args = x, low, high, body, *self.steps_in(graph, x, body)
-        return scale, graph.node(self.name, args, None, body[1] in graph.complex)
+        return scale, graph.node(self.name, args, data, body[1] in graph.complex)
 
     def rebuild(self, graph: Graph, args: Sequence[Edge], data: Any) -> Edge:
-        return self.of(graph, *args[:4])
+        x, low, high, body = args[:4]
+        return self.of(graph, x, low, high, body, data)
 
     def groups(self, args: Sequence[Edge], data: Any) -> Sequence[Group]:
         x, low, high, *inside = args
