@@ -1,7 +1,8 @@
 """Published problems with certified answers, which the project does not distribute.
 
 SYMAD_REFERENCE_DATA names a folder with `nist.json` (NIST's Statistical Reference Datasets for
-nonlinear regression), `odes.json` (from the Test Set for IVP Solvers, by Mazzia and Magherini) and
+nonlinear regression), `odes.json` (from the Test Set for IVP Solvers, by Mazzia and Magherini),
+`kinetics.json` (from the PEtab benchmark collection, by Hass and others) and
 `series.json` (the mark/pound returns of Bollerslev and Ghysels, and Cobb's flows of the Nile).
 """
 
@@ -14,7 +15,7 @@ import pytest
 import sympy as sp
 from numpy.testing import assert_allclose
 
-from symad import Function, scan, solvers
+from symad import Function, array, ode, scan, solvers
 
 FOLDER = os.environ.get("SYMAD_REFERENCE_DATA")
 TIGHT = {"ftol": 1e-15, "xtol": 1e-15, "gtol": 1e-15}
@@ -95,3 +96,35 @@ def test_the_level_of_the_nile():
     point, _, least = fitted(loss, [10_000, 1000], series("nile"))
     assert_allclose(point, [15098.5, 1469.18], rtol=1e-5)
     assert_allclose(least, 632.545625, rtol=1e-8)
+
+
+@each_problem("odes.json")
+def test_an_ode_reaches_its_published_state(problem):
+    states, limit = sp.symbols(problem["states"]), (sp.Symbol("t"), 0, problem["t_end"])
+    for rtol, atol, bound in [(1e-8, 1e-10, 1e-4), (1e-11, 1e-20, 1e-7)]:
+        # The ring modulator's currents pass through zero, where rounding leaves them no digits.
+        atol = 1e-12 if problem["id"] == "ringmod" and atol < 1e-12 else atol
+        last = ode(states, sp.sympify(problem["rhs"]), problem["y0"], limit, rtol, atol)
+        assert_allclose(Function([], last).compile()(), problem["reference"], rtol=bound)
+
+
+@each_problem("kinetics.json")
+def test_kinetic_models_give_their_losses_and_can_be_fitted(problem):
+    states, params = sp.symbols(problem["states"]), sp.symbols(problem["params"])
+    names, i = {symbol.name: symbol for symbol in [*states, *params]}, sp.Symbol("i", integer=True)
+    rates, start = ([sp.sympify(own, names) for own in problem[key]] for key in ("rates", "start"))
+    path, total = ode(states, rates, start, (sp.Symbol("t"), 0, problem["times"])), 0
+    for series in problem["series"]:
+        at, y, scale = (array(series[key])[i] for key in ("at", "y", "scale"))
+        formula, sigma = (sp.sympify(series[key], names) for key in ("formula", "sigma"))
+        seen, s = formula.xreplace({x: path[at, k] for k, x in enumerate(states)}), sigma * scale
+        term = ((seen - y) / s) ** 2 / 2 + sp.log(2 * sp.pi * s**2) / 2
+        total += sp.Sum(term, (i, 0, len(series["y"]) - 1))
+    loss = Function([params], total)
+    assert loss(problem["point"]) == pytest.approx(problem["loss"], rel=1e-7)
+    assert_allclose(loss.gradient()(problem["point"]), problem["gradient"], rtol=1e-6)
+    by_logarithms = Function([params], loss([sp.exp(param) for param in params]))
+    # An oscillator's loss has a minimum for each way that its peaks can line up with the data's.
+    nearby = np.random.default_rng(0).normal(np.log(problem["point"]), 0.05, (4000, len(params)))
+    found = solvers.minimize(by_logarithms, nearby[np.nanargmin(by_logarithms(nearby.T))])
+    assert found.fun < problem["nominal_loss"]

@@ -6,7 +6,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
+
 from ..algebra.edges import Edge
+from ..lowering.buffers import Table
 from ..lowering.integers import Int, is_counted
 from ..lowering.nodes import Lowering
 from ..lowering.real import Real
@@ -36,6 +39,9 @@ class Problem:
 
     def integer(self, value: int) -> Int:
         return Int.of(self.program, value)
+
+    def looked_up(self, values: Sequence[float], position: Int) -> Real:
+        return Real(self.program, *Table.of(self.program, np.array(values, float)).read(position))
 
     def _tabulate(self, area: Area) -> None:
         """Work out beforehand what the rates of a block need that varies with its member alone."""
@@ -72,7 +78,10 @@ class Problem:
         """Lower edges. `more` gives the values of further bound nodes, and is asked if need be."""
         system, member = self.system, member or {}
         needed = {system.index[1]}.union(*(self.graph.scope(n) for _, n in edges))
-        getters = {system.time[1]: lambda: time, system.index[1]: partial(self.integer, 0)}
+        getters: dict[int, Callable] = {
+            system.time[1]: lambda: time,
+            system.index[1]: partial(self.integer, 0),
+        }
         getters |= {n: partial(read, k) for k, n in enumerate(system.states) if read}
         getters |= {system.directions[d][1]: partial(member.get, d) for d in member}
         given = {n: get() for n, get in (getters | dict(more or {})).items() if n in needed}
