@@ -231,7 +231,7 @@ BAD = {
     "unsupported": (lambda: symad.Function([x], sp.zeta(x)), NotImplementedError, "zeta"),
     "undefined": (lambda: symad.Function([x], G(2 * x)), NotImplementedError, "undefined"),
     "integral": (
-        lambda: symad.Function([x], sp.Integral(y, (y, 0, x))),
+        lambda: symad.Function([x], sp.Integral(x, x)),
         NotImplementedError,
         "Integral",
     ),

@@ -82,8 +82,10 @@ def compare(
             _take(every, method, first)
             if first.is_approximate:
                 reason = first.doubt or _CHAOTIC * first.is_chaotic
+                may_blame = not (first.has_guessed or first.ambiguity)
                 for entries in every:
-                    entries.judge_within_radius(is_sure=not reason, may_blame=not first.has_guessed)
+                    entries.judge_within_radius(is_sure=not reason, may_blame=may_blame)
+                reason = reason or first.ambiguity
             elif first.is_chaotic:
                 reason = _CHAOTIC
                 _settle_before_chaos(witness, every, method, first)

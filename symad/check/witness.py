@@ -42,6 +42,7 @@ class Run:
     is_chaotic: bool  # whether a recurrence lost all its digits
     is_approximate: bool  # whether its radii are what the tolerances of a solver allow
     doubt: str  # why they may not hold
+    ambiguity: str  # why a kernel could be right with quite another value
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Witness:
         point = Point(job, operands, self.lengths)
         results = run(definitions.results(self.definition, point, wanted))
         traits = job.has_recurrence, precision.is_chaotic, precision.is_approximate, precision.doubt
-        return Run(results, precision.has_guessed, job.terms, *traits)
+        return Run(results, precision.has_guessed, job.terms, *traits, precision.ambiguity)
 
 
 def _moved(argument: Argument, array: np.ndarray, place: int, nudge: Nudge | None) -> np.ndarray:

@@ -117,6 +117,7 @@ class Precision:
     # Whether some radius is what a tolerance allows, which more bits would not shrink.
     is_approximate: bool = False
     doubt: str = ""  # why such a radius may not hold, or why a value is NaN
+    ambiguity: str = ""  # why a kernel could be right with quite another value
     operations: int = 0  # a measure of the time taken, which is the same on every machine
 
     def __post_init__(self) -> None:

@@ -51,13 +51,13 @@ class _Range(NamedTuple):
 def find_root(equation: Equation, start: Real, low: Real, high: Real) -> Real:
     """Return a root between two ends, which may be infinite, or else NaN.
 
-    If either end is finite, the start may be NaN.
+    An infinite start stands for none.
     """
-    program, is_valid = start.program, ~is_nan(low) & ~is_nan(high)
+    program, is_valid = start.program, ~is_nan(low) & ~is_nan(high) & ~is_nan(start)
     low, high = smaller(low, high), larger(high, low)
     is_closed = is_finite(low) & is_finite(high)
     inward = is_finite(low).choose(low + larger(abs(low), 1), high - larger(abs(high), 1))
-    start = ((low <= start) & (start <= high)).choose(
+    start = ((low <= start) & (start <= high) & is_finite(start)).choose(
         start, is_closed.choose(low * 0.5 + high * 0.5, is_finite(inward).choose(inward, 0))
     )
     within = _Range(low, high, larger(abs(start), 1))
@@ -145,6 +145,13 @@ def _newton(
         )
         has_collapsed = abs(far - t) <= larger(abs(t) * EPSILON, 4 * _TINY)
         is_pinned = has_collapsed & is_inward & (abs(step) <= scale * 2.0**-26)
+        # Steps of a few doubles that face each other have a root of even order between them.
+        is_pinned |= (
+            have_opposite_signs(step, moved)
+            & have_opposite_signs(step, s.step)
+            & (larger(abs(moved), abs(step), abs(s.step)) <= abs(t) * (4 * EPSILON))
+            & is_inward
+        )
         is_polished = abs(step) <= larger(abs(t) * 2.0**-30, abs(moved) * 0.5)
         here = within.clip((is_polished & ~has_collapsed).choose(t + step, t))
         is_root = (is_zero & ~is_flat & ~is_checking) | (is_accepted & (has_converged | is_pinned))

@@ -124,8 +124,8 @@ def refuse_unbound(unbound: list[sympy.Expr], model: Model) -> None:
             )
     roots = [tree for output in model.outputs for tree in output.trees]
     parts = postorder(roots)
-    integrals = (e for e in parts if isinstance(e, sympy.Integral))
-    if escaped := {v for integral in integrals for v in integral.variables}.intersection(unbound):
+    ranges = (e for e in parts if isinstance(e, sympy.Integral))
+    if escaped := {v for integral in ranges for v in integral.variables}.intersection(unbound):
         raise InputValueError(
             f"{escaped.pop()} is used outside the Integral that runs over it. SymPy itself causes "
             "this for a Piecewise in an Integral within a Sum or an Integral, by moving its "

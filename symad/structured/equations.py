@@ -162,7 +162,7 @@ def _lower_one(lowering: Lowering, form: _Form, kind: str) -> Real:
 
     equation = Equation(lambda x: evaluate(lowering, {unknown: [x]}, [residual])[0][0], linearised)
     hints: list[Any] = [*map(lowering.real, form.hints)]
-    hints = [math.nan] * (kind == WITHIN) + hints + [-math.inf, math.inf] * (kind == NEAR)
+    hints = [math.inf] * (kind == WITHIN) + hints + [-math.inf, math.inf] * (kind == NEAR)
     return find_root(equation, *(number_in(lowering.program, hint) for hint in hints))
 
 

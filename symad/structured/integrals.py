@@ -35,7 +35,7 @@ _CANNOT_LOCATE = (
 
 
 class Quadrature(WithLeibnizRule):
-    """An integral in a kernel. Its body has no switches. Its data is whether that is a derivative."""
+    """A kernel's integral of a body without switches. Its data is whether that is a derivative."""
 
     def of_derivative(self, graph: Graph, x: Edge, low: Edge, high: Edge, body: Edge) -> Edge:
         """A kink within an implicit equation comes to light only in the derivative."""
@@ -141,7 +141,7 @@ class Integral(WithLeibnizRule):
             if switch.is_jump and is_moving and (knots or is_bent or not switch.can_be_held):
                 raise UnsupportedError(
                     "This derivative of an Integral has no closed form, since it moves the knots "
-                    "of a table, or a switch within a loop or an equation. Its kernel does compute it."
+                    "of a table, or a switch within a loop or an equation. Its kernel computes it."
                 )
             for j, speed in speeds.items() if switch.is_jump else ():
                 found[j].append(self._jump(graph, number, switch, speed))

@@ -206,7 +206,8 @@ class _Walk:
 
     def switchings(self) -> float:
         """Return how many there can be. A switch may go back once for each of one within it."""
-        graph, counts = self.x.graph, {}
+        graph = self.x.graph
+        counts: dict[Switch, float] = {}
 
         def sample_of(switch: Switch, argument: Edge) -> Edge:
             under = set(graph.reach([switch.argument]))

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -310,7 +310,7 @@ def switches_in(graph: Graph, edges: Sequence[Edge], bound: Collection[int]) -> 
     if own:  # A node in the body may bind the same nodes for itself.
         carriers = graph.states.union(bound)
         order = [n for n in order if not graph.scope(n).isdisjoint(carriers)]
-    moving = moving_nodes(graph, order, bound)
+    moving, order = moving_nodes(graph, order, bound), _between_knots(graph, edges, order)
     found: dict[tuple, Switch] = {}
     for number in order:
         op, args, data = graph.nodes[number]
@@ -331,6 +331,22 @@ def switches_in(graph: Graph, edges: Sequence[Edge], bound: Collection[int]) -> 
             switch.inner |= inner
             switch.places.append((number, position, scale))
     return list(found.values())
+
+
+def _is_on_knot(graph: Graph, number: int, searched: Container[Edge]) -> bool:
+    op, args, _ = graph.nodes[number]
+    return op == "equal" and args[0] in searched and graph.nodes[args[1][1]][0] == LOAD.name
+
+
+def _between_knots(graph: Graph, edges: Sequence[Edge], order: Sequence[int]) -> Sequence[int]:
+    """Leave out of `order` what a table needs only for a point that is exactly on a knot."""
+    searched = {graph.nodes[n][1][0] for n in order if graph.nodes[n][0] == SEARCH.name}
+    needed = {n for _, n in edges}
+    for number in reversed(order) if searched else ():
+        op, args, _ = graph.nodes[number]
+        is_skipped = op == "select" and args[0][0] > 0 and _is_on_knot(graph, args[0][1], searched)
+        needed.update(n for _, n in args[2 * is_skipped :] if number in needed)
+    return [number for number in order if number in needed or not searched]
 
 
 def _with_new(graph: Graph, edge: Edge, moving: set[int]) -> set[int]:
@@ -392,7 +408,7 @@ def held(
             new[number] = KINDS[op].held(sides, data, *_terms(graph, moved)).edge
         elif op == "equal" and (switch := at_zero.get(_difference(graph, *args))):
             new[number] = sample(switch).equals(0).edge
-        elif op == "equal" and args[0] in at_knots and graph.nodes[args[1][1]][0] == LOAD.name:
+        elif _is_on_knot(graph, number, at_knots):
             new[number] = FALSE  # A table is on one side of its knot, even at the knot.
         elif op == "equal" and args[0] == args[1] in at_knots:  # It asks whether that is NaN.
             new[number] = (side := sample(at_knots[args[0]])).equals(side).edge

@@ -96,13 +96,14 @@ def _roots(node: Roots, frame: Frame) -> Task:
         if precision.operations > job.most_operations:
             raise TooManyTerms("there are too many implicit equations for dual numbers")
     if found.roots is None:
-        doubt = "the witness finds no root of an implicit equation"
         nowhere = number.total(residuals([job.number(math.nan)] * len(node.unknowns)))
         roots = [undefined(nowhere)] * len(node.unknowns)
     else:
-        doubt = "" if found.is_only else "an implicit equation may have several roots"
         bits = precision.bits if precision else getattr(job.context, "prec", DOUBLE_BITS)
         roots = with_tangents(residuals, [*map(job.number, numbers_in(found.roots))], bits)
-    if precision and doubt:
-        precision.is_approximate, precision.doubt = True, precision.doubt or doubt
+    if precision and not found.is_only:
+        precision.is_approximate = True
+        if found.roots is None:
+            precision.doubt = precision.doubt or "the witness finds no root of an implicit equation"
+        precision.ambiguity = "an implicit equation may have several roots"
     return Data.of_numbers("the solution", node.shape, roots.__getitem__, frame.lanes)

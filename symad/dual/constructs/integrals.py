@@ -59,7 +59,8 @@ def _integral(node: sympy.Integral, frame: Frame) -> Task:
         finally:
             job.integrals -= 1
         result, doubt = _total(found, precision)
-        doubt = doubt or "an integrand may have switches that the witness cannot see" * may_hide
+        if precision and may_hide:
+            precision.ambiguity = "an integrand may have switches that the witness cannot see"
         result = result if low is ends[0] else -result
     if precision:
         # Near an end, nodes are too close to it for their radii, which says nothing of branches.

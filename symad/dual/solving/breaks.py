@@ -161,7 +161,7 @@ def _moving(switch: Switch, variable: sympy.Basic, x: float, how: Any, frame: Fr
         def outside(self, tree: sympy.Basic) -> Any:
             return run(value(tree, frame))
 
-    threshold = switch.ahead(*how, Duals())
+    threshold = switch.ahead(how[0], how[1], Duals())
 
     def residual(point: Sequence[Number]) -> list[Number]:
         return [run(scalar(switch.argument, frame.child({variable: point[0]}))) - threshold]

@@ -29,7 +29,7 @@ def is_costly(tree: sympy.Basic) -> bool:
 
 
 def in_groups(count: int, evaluate: Callable[[np.ndarray, int], Any]) -> Iterator[tuple]:
-    """Yield the positions of lanes that agree on every branch, with `evaluate(positions, lanes)`."""
+    """Yield each group of lanes that agree on every branch, with `evaluate(group, lanes)`."""
     groups = [np.arange(count)]
     while groups:
         group = groups.pop()

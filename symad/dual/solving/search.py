@@ -115,4 +115,6 @@ def by_signs(curves: Curves, residual: sympy.Expr, start: float, low: float, hig
         )
         ends = (curves.along(residual, own) for own in (near, far))
         roots = np.r_[roots, far[_is_closed(next(ends), next(ends), values[at], values[at + 1])]]
-    return Found(roots[[np.abs(roots - start).argmin()]] if len(roots) else None, count == 1)
+    return Found(
+        roots[[np.abs(roots - start).argmin()]] if len(roots) else None, count == len(roots) == 1
+    )

@@ -90,7 +90,7 @@ class Integrand:
         return list(map(total, terms))
 
     def _adaptively(self, path: Path, edges: np.ndarray, halvings: int) -> list[Estimate]:
-        """Return the integral between each two edges. A cell is halved until that changes nothing."""
+        """Return the integral between each two edges. Cells are halved while that matters."""
         low, high, owners = edges[:-1], edges[1:], np.arange(len(edges) - 1)
         wholes = self._cells(path, low, high)
         terms: list[list[Number]] = [[] for _ in owners]
@@ -197,7 +197,8 @@ def _is_within(found: Estimate, share: float) -> bool:
 
 def _with_tail(shells: Sequence[Estimate]) -> Estimate:
     """Sum as many shells as gives the least error. Rounding grows near an end, and so may NaN."""
-    sums, totals = [], []
+    sums: list[Number] = []
+    totals = []
     for k, shell in enumerate(shells):
         sums.append(sums[-1] + shell.value if k else shell.value)
         last, before = shell.value, shells[k - 1].value

@@ -53,10 +53,10 @@ class Account:
         whole.terms += (is_own & is_defined & width.equals(1)).choose(sums.terms, 0)
         glimpse = (is_own & is_defined).choose(smaller(sums.size, sums.coarse) * 1e-3, 0)
         whole.glimpsed = larger(whole.glimpsed, glimpse)
-        is_good = self._is_good(cell, sums, scale := larger(whole.size, whole.glimpsed))
+        is_good = self._is_good(cell, sums, larger(whole.size, whole.glimpsed))
         is_accepted = is_own & (is_good | (cell.is_narrowest & is_defined & ~cell.is_end))
         # Beyond where an integrand has died away, its formula may overflow into 0 times infinity.
-        has_died = cell.is_end & ~is_defined & ~sums.is_unseen & (s.latest < whole.size * _DEAD)
+        has_died = cell.is_end & ~is_defined & ~sums.is_unseen & (s.latest / whole.size < _DEAD)
         is_left = is_own & ~is_accepted & ~has_died
 
         totals = [part.total for part in self.leg_parts]
@@ -92,8 +92,10 @@ class Account:
 
     def result(self, sign: Real, is_valid: Real) -> list[Real]:
         whole = self.whole
-        is_sound = is_valid & (
-            whole.error <= larger(whole.size * _WORST, whole.terms * 1e-13, 1e-300)
+        is_sound = (
+            is_valid
+            & is_finite(whole.size)
+            & (whole.error <= larger(whole.size * _WORST, whole.terms * 1e-13, 1e-300))
         )
         totals = ((part.total * sign).unsigned_zero() for part in self.parts)
         return [is_sound.choose(total, math.nan) for total in totals]

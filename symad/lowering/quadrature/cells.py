@@ -63,7 +63,7 @@ class Sums(NamedTuple):
     coarse: Real  # the size of the 10-point rule's result
     terms: Real  # the integral of the size of what has cancelled in the value
     is_unseen: Real
-    # If it may wave: what is lost by fading it out smoothly across the shell, and the error in that.
+    # If it may wave: what is lost by fading it out across the shell, and the error in that.
     faded: Sequence[Real]
     faded_error: Real
 
@@ -96,8 +96,8 @@ def apply_rule(sampler: Sampler, integrands: Sequence[Integrand], cell: Cell) ->
         # The offset and its slope by t, each over the leg's length.
         scaled = leg.is_far.choose(inverse := 1 / t, t)
         stretch = leg.is_far.choose(inverse * inverse, 1) * (abs(leg.length) * width)
-        sides = ((leg.is_far & cell.is_end).choose(own, gap * stretch) for own in outward)
-        place = Place(leg.anchor, scaled * leg.length, *sides, leg.is_far.choose(1, 0))
+        below, above = ((leg.is_far & cell.is_end).choose(own, gap * stretch) for own in outward)
+        place = Place(leg.anchor, scaled * leg.length, below, above, leg.is_far.choose(1, 0))
         fine, coarse = fine * stretch, coarse * stretch
         for sample, whole, own in zip(sampler(place), wholes, parts, strict=True):
             faded = [value * _fading(t, cell.shell) for value in sample.parts]
