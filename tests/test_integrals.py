@@ -66,6 +66,13 @@ KNOWN = {
         [1, 3],
     ),
     "moving singularity": (over(Abs(x - p) ** -0.5, 0, 1), 2 * sqrt(p) + 2 * sqrt(1 - p), [0.3]),
+    "root of a square": (over(sqrt((Abs(x) - p) ** 2), -1, 0), p**2 - p + 0.5, [0.3]),
+    "pole of an angle": (
+        over(sp.atan(1 / (x - p)), 0, 2 * p + 1),
+        (p + 1) * sp.acot(p + 1) - p * sp.acot(p) + log((1 + (p + 1) ** 2) / (1 + p**2)) / 2,
+        [0.5],
+    ),
+    "sign as a quotient": (over(x**2 * (x - p) / Abs(x - p), 0, 1), (1 - 2 * p**3) / 3, [0.3]),
     "slow tail": (over(x**-p, 1, oo), 1 / (p - 1), [1.2]),
     "tiny slope": (over(exp(-(x**2)), 0, p), sqrt(pi) / 2 * sp.erf(p), [6]),
     "cancelling": (over((1 - cos(p * x)) / x**2, 0, 1), p * sp.Si(p) + cos(p) - 1, [1]),

@@ -43,7 +43,10 @@ def singular_operands(graph: Graph, body: Edge, x: Edge) -> list[Edge]:
     for number in _varying(graph, body, x):
         op, args, data = graph.nodes[number]
         if op == "mul":
-            found += [arg for arg, exponent in zip(args, data, strict=True) if exponent % 1]
+            # A quotient may be 0/0 at an end, as `u/Abs(u)` is at the end of each piece.
+            is_quotient = not graph.for_closed_forms
+            pairs = zip(args, data, strict=True)
+            found += [arg for arg, e in pairs if e % 1 or (e < 0 and is_quotient)]
         elif op in ("pow", "odd_power", "power_log"):
             found.append(args[op == "power_log"])
         elif op in _SINGULAR or (op in OPS and OPS[op].has_cut):

@@ -20,6 +20,7 @@ from ..algebra import table
 from ..algebra.edges import FALSE, ONE, ZERO, Edge
 from ..algebra.graph import Graph
 from ..algebra.op import Term, where
+from ..algebra.patterns import factors_of, multiply
 from ..algebra.structure import NOTHING, Scope, StructuredOp
 from ..constructs.numbers import Numbers
 from ..derivatives.partials import is_inert
@@ -135,6 +136,7 @@ class Kind(NamedTuple):
     held: Callable[..., Term]
     is_jump: bool | Callable[[Any], bool] = True  # or a function of the data
     is_step: bool = False  # whether it is constant between its thresholds
+    is_by_factors: bool = False  # whether its arguments are factors of its operands
 
 
 def _at_zero(argument: Callable[..., Term]) -> Callable[..., Any]:
@@ -173,14 +175,68 @@ def _argument(samples: Sequence[Term], _: Any, z: Term) -> Term:
     return _angle(samples, None, table.imaginary(z), table.real(z))
 
 
+def _squared(x: Term) -> tuple[list[tuple[Term, int]], Term]:
+    """Return the factors with even exponents, each with its exponent, and the rest's product."""
+    factors = factors_of(x.graph, x.edge)
+    even = [(f, e) for f, e in factors if f[1] and e % 2 == 0 and not x.is_complex]
+    rest = (
+        multiply(x.graph, [factor for factor in factors if factor not in even]) if even else x.edge
+    )
+    return [(Term(x.graph, f), e) for f, e in even], Term(x.graph, rest)
+
+
+def _under_root(_: Any, z: Term, *others: Term) -> list[tuple[Term, Thresholds]]:
+    """A root or a logarithm of a square is one of an absolute value."""
+    return _at_cut(_, z) + [(factor, AT_ZERO) for factor, _ in _squared(z)[0]]
+
+
+def _sizes(samples: Sequence[Term], x: Term) -> tuple[list[tuple[Term, int]], Term]:
+    even, rest = _squared(x)
+    return [(_side(s) * factor, e) for s, (factor, e) in zip(samples, even, strict=True)], rest
+
+
 def _logarithm(samples: Sequence[Term], _: Any, z: Term) -> Term:
+    if not z.is_complex:
+        sizes, rest = _sizes(samples, z)
+        return sum((table.log(size) * e for size, e in sizes), table.log(rest))
     turned, angle = _turned(z, samples[0])
     return table.log(turned) + angle * sympy.I
 
 
 def _power(samples: Sequence[Term], _: Any, z: Term, exponent: Term, *hint: Term) -> Term:
+    if not z.is_complex:
+        sizes, rest = _sizes(samples, z)
+        return math.prod((size ** (exponent * e) for size, e in sizes), start=rest**exponent)
     turned, angle = _turned(z, samples[0])
     return turned**exponent * table.exp(angle * exponent * sympy.I)
+
+
+def _under_roots(exponents: Any, *factors: Term) -> list[tuple[Term, Thresholds]]:
+    """In a closed form, a root is a factor of a product."""
+    roots = (f for f, e in zip(factors, exponents, strict=True) if e % 1 and not f.is_complex)
+    return [own for root in roots for own in _under_root(None, root)]
+
+
+def _roots(samples: Sequence[Term], exponents: Any, *factors: Term) -> Term:
+    product, rest = factors[0].like(1), iter(samples)
+    for factor, e in zip(factors, exponents, strict=True):
+        own = [next(rest) for _ in _under_roots([e], factor)]
+        product *= _power(own, None, factor, factor.like(e)) if own else factor**e
+    return product
+
+
+def _divisors(_: Any, x: Term) -> list[tuple[Term, Thresholds]]:
+    """An arc tangent jumps where its operand has a pole."""
+    odd = [(f, -e) for f, e in factors_of(x.graph, x.edge) if f[1] and e < 0 and e % 2 == 1]
+    return [(Term(x.graph, multiply(x.graph, odd)), AT_ZERO)] if odd and not x.is_complex else []
+
+
+def _arc_tangent(samples: Sequence[Term], _: Any, x: Term) -> Term:
+    factors, side = factors_of(x.graph, x.edge), _side(samples[0])
+    others = [(f, e) for f, e in factors if not (f[1] and e < 0 and e % 2 == 1)]
+    return table.atan2(
+        side * Term(x.graph, multiply(x.graph, others)), side * _divisors(_, x)[0][0]
+    )
 
 
 def _differences(_: Any, *operands: Term) -> list[tuple[Term, Thresholds]]:
@@ -271,8 +327,10 @@ KINDS: dict[str, Kind] = {
     "acot": Kind(_if_real, lambda s, _, x: _side(s[0]) * table.atan2(1, _side(s[0]) * x)),
     "atan2": Kind(_if_real, _angle),
     "arg": Kind(lambda _, z: _if_real(_, z) + _at_cut(_, z), _argument),
-    "log": Kind(_at_cut, _logarithm),
-    "pow": Kind(_at_cut, _power),
+    "log": Kind(_under_root, _logarithm, is_by_factors=True),
+    "pow": Kind(_under_root, _power, is_by_factors=True),
+    "mul": Kind(_under_roots, _roots, is_by_factors=True),
+    "atan": Kind(_divisors, _arc_tangent, is_by_factors=True),
     SEARCH.name: Kind(lambda _, x, knots: [(x, Knots(knots.edge))], _rank, is_step=True),
     SPLINE.name: Kind(_spline_knots, _spline_piece, _spline_jumps),
 }
@@ -401,11 +459,20 @@ def held(
         moved = [graph.moved(arg, new) for arg in args]
         if own := places.get(number):
             # An argument that does not vary is its own sample.
+            # Holding what is inside may change how an operand factors, so some kinds go first.
+            operands = args if KINDS[op].is_by_factors else moved
             sides = [
                 sample(own[k][0]) * own[k][1] if k in own else term
-                for k, (term, _) in enumerate(_arguments(graph, number, moved))
+                for k, (term, _) in enumerate(_arguments(graph, number, operands))
             ]
-            new[number] = KINDS[op].held(sides, data, *_terms(graph, moved)).edge
+            edge = KINDS[op].held(sides, data, *_terms(graph, operands)).edge
+            if KINDS[op].is_by_factors:
+                for part in graph.reach(
+                    [edge], ends=seen.union(s.edge[1] for s in samples.values())
+                ):
+                    rebuild(part)
+                edge = graph.moved(edge, new)
+            new[number] = edge
         elif op == "equal" and (switch := at_zero.get(_difference(graph, *args))):
             new[number] = sample(switch).equals(0).edge
         elif _is_on_knot(graph, number, at_knots):

@@ -50,6 +50,19 @@ def _landmarks(body: sympy.Expr, curves: Curves) -> list[Switch]:
     return [Switch(own, ZERO) for own in dict.fromkeys(kept)]
 
 
+def _poles(body: sympy.Expr, curves: Curves) -> list[Switch]:
+    """Return what is squared under a root or a logarithm, or divides in an arc tangent."""
+    found = []
+    for node in postorder([body], lambda n: () if hasattr(n, "bound_symbols") else open_args(n)):
+        is_root = isinstance(node, sympy.log) or (node.is_Pow and not node.exp.is_Integer)
+        for factor in (
+            sympy.Mul.make_args(node.args[0]) if is_root or isinstance(node, sympy.atan) else ()
+        ):
+            if factor.is_Pow and (factor.exp.is_even if is_root else factor.exp.is_negative):
+                found.append(factor.base)
+    return [Switch(own, ZERO) for own in found if curves.frame.tree.uses(own, curves.variable)]
+
+
 def _cuts(body: sympy.Expr, curves: Curves, place: float) -> list[Switch]:
     """Return the imaginary part of each complex operand of a root or a logarithm."""
     nodes = postorder([body], lambda n: () if hasattr(n, "bound_symbols") else open_args(n))
@@ -104,7 +117,7 @@ def breaks_in(
     may_hide = any(_may_hide(own, variable, frame) for own in bodies)
     if not low < high:
         return [], may_hide or bool(switches)
-    switches += _cuts(body, curves, float(np.clip(0.7, low, high)))
+    switches += _poles(body, curves) + _cuts(body, curves, float(np.clip(0.7, low, high)))
     marks = _landmarks(body, curves) if frame.job.integrals == 1 else []
     if not switches and not marks:
         return [], may_hide
