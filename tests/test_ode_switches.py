@@ -119,6 +119,13 @@ def test_a_switch_on_a_row_gives_the_mean_of_both_sides():
 def test_a_switch_where_one_ode_takes_over_from_another_counts_once(condition, sign):
     last = symad.scan(y, ode(y, only_if(condition) - y, y, (t, i, i + 1)), 0, (i, 0, 3))[-1]
     assert Function(a, last).diff(a)(2) == pytest.approx(sign * np.exp(-2))
+    assert np.isnan(Function(a, last).diff(a, a)(2))
+
+
+def test_a_switch_that_moves_with_the_first_time_has_every_derivative():
+    f = Function([k, a], ode(y, only_if((t >= a) & (t < a + k)) - y, 0, (t, a, 3)))
+    exact = Function([k, a], sp.exp(a - 3) * (sp.exp(k) - 1))
+    assert_close(f.hessian()(0.5, 1), exact.hessian()(0.5, 1), 1e-7)
 
 
 def test_a_state_that_rests_on_a_switch_keeps_the_value_there():

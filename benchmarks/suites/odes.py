@@ -123,10 +123,15 @@ def ensembles() -> Iterator[tuple[str, Model]]:
 
 
 def rivals(model: Model) -> list[str]:
-    """A Taylor method is explicit, and diffrax takes minutes to compile a large stiff model."""
-    is_large, is_fit = len(model.states) > 50, model.point.ndim == 1
+    """A Taylor method is explicit. diffrax takes minutes over a large stiff job."""
+    is_fit = model.point.ndim == 1
+    is_large = len(model.states) > 50 or not is_fit
     peers = ["casadi", *["casadi adjoint"] * is_fit, "diffsol"]
-    return peers + ["heyoka"] * (not model.is_stiff) + ["diffrax"] * (not is_large)
+    return (
+        peers
+        + ["heyoka"] * (not model.is_stiff)
+        + ["diffrax"] * (not model.is_stiff or not is_large)
+    )
 
 
 def run(bench: Bench) -> None:

@@ -10,6 +10,7 @@ Time counts from the first time, and moves with it. So only the rows' own times 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -187,6 +188,9 @@ class Sensitivities:
                 graph.add([moved[k].get(copy, ZERO), chain.times(gaps[k], delays.get(copy, ZERO))])
                 for k, copy in self._numbers
             ]
+            for position, (k, copy) in enumerate(self._numbers):
+                if copy in change and old.places[k].block and not graph.for_closed_forms:
+                    new[position] = self._unless_twice(new[position], k, jump, change[copy])
             jumps.append(Jump(jump.trigger, [*jump.states, *new]))
         return replace(larger.with_more(unknowns, places), jumps=jumps)
 
@@ -197,6 +201,18 @@ class Sensitivities:
         if rise == ZERO:
             return ZERO
         return where(~rate.equals(0), -(Term(self.graph, change) * (weight / rate))).edge
+
+    def _unless_twice(self, new: Edge, unknown: int, jump: Jump, change: Edge) -> Edge:
+        """Half a jump at the start has the right effect at first order only. Beyond, it is NaN."""
+        old = self.old
+        edges = old.time, old.unknowns[unknown].state, jump.states[unknown], change
+        time, before, after, moves = (Term(self.graph, edge) for edge in edges)
+        if before.edge == after.edge:
+            return new
+        is_twice = (
+            time.equals(Term(self.graph, old.first)) & ~after.equals(before) & ~moves.equals(0)
+        )
+        return where(is_twice, math.nan, Term(self.graph, new)).edge
 
     def _plain(self, seeds: Mapping[int, Any]) -> dict[int, Any]:
         graph, known = self.graph, dict(seeds)
