@@ -5,7 +5,7 @@ from types import ModuleType
 
 from . import storage
 from .errors import CheckError, SymadError
-from .forms import canonical, diff
+from .forms import canonical, diff, simplify
 from .function import Function, join
 from .lambdify import lambdify
 from .threads import set_num_threads
@@ -20,6 +20,7 @@ __all__ = [
     "join",
     "lambdify",
     "set_num_threads",
+    "simplify",
     "solvers",
     "storage",
 ]

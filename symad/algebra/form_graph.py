@@ -14,7 +14,7 @@ from typing import Any
 import sympy
 
 from . import table
-from .edges import ONE, ZERO, Edge
+from .edges import ONE, ZERO, Edge, negate
 from .graph import Graph
 from .kernel_graph import constant_value
 from .op import OPS, Op, Term
@@ -209,6 +209,21 @@ class FormGraph(Graph):
             # The label tells the writer to leave the `re` out.
             return args[0][0], self.node("re", ((1, args[0][1]),), "already real", False)
         return super().apply(op, *args)
+
+    def compare(self, op: str, a: Edge, b: Edge) -> Edge:
+        """`-a < -b` is `b < a`."""
+        first = min(a, b, key=lambda side: (self.keys[side[1]], abs(side[0])))
+        if op != "equal" and first[0] < 0:
+            a, b = negate(b), negate(a)
+        return super().compare(op, a, b)
+
+    def select(self, condition: Edge, then: Edge, otherwise: Edge) -> Edge:
+        """The sign of the first branch moves outside. NaN has none."""
+        signed = [b for b in (then, otherwise) if b[0] and self.nodes[b[1]][2] is not sympy.nan]
+        sign = -1 if signed and signed[0 if condition[0] > 0 else -1][0] < 0 else 1
+        branches = ((b[0] * sign if b in signed else abs(b[0]), b[1]) for b in (then, otherwise))
+        c, n = super().select(condition, *branches)
+        return c * sign, n
 
     def _parts(self, edge: Edge) -> tuple[Term, Term] | None:
         """Return re and im, for what is made of real values and I by arithmetic and exp."""

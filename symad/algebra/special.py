@@ -50,7 +50,7 @@ def _reflected(op: Op, order: Term, x: Term, shift: int = 0) -> Term | None:
 def _spherical_partials(op: Op, y: Term, n: Term, x: Term) -> tuple:
     """The usual rule divides by x. The other has a value at zero, but fails at the order -1/2."""
     usual = n * y / x - op(n + 1, x)
-    if x.graph.for_closed_forms and not n.is_number:
+    if x.graph.for_closed_forms:
         return None, usual
     below = where(~n.equals(0), n * op(n - 1, x))
     above = where(~n.equals(-1), (n + 1) * op(n + 1, x))

@@ -259,10 +259,14 @@ acsch = define("acsch", sp.acsch, lambda y, x: (-_reciprocal_root(x, 1),), [-3.0
 
 def _shares(y: Term, operands: tuple[Term, ...], direction: int) -> list[Term]:
     """Ties share the slope evenly. A NaN has no order, so it reaches every slope."""
+    # Each of these slopes lists all the other operands, so they suit only a few.
+    if y.graph.for_closed_forms and 1 < len(operands) <= 8:
+        others = (operands[:k] + operands[k + 1 :] for k in range(len(operands)))
+        extreme = maximum if direction > 0 else minimum
+        rivals = (extreme(*rest) if len(rest) > 1 else rest[0] for rest in others)
+        return [heaviside((x - r) * direction, HALF) for x, r in zip(operands, rivals, strict=True)]
     if len(operands) == 2:
         a, b = operands[::direction]
-        if y.graph.for_closed_forms:
-            return [heaviside(a - b, HALF), heaviside(b - a, HALF)]
         part = where(a.equals(b), HALF, where(y.equals(y), 1, math.nan))
         return [where(~(a < b), part), where(~(b < a), part)]
     ties = Term(y.graph, y.graph.add([where(x.equals(y), 1).edge for x in operands]))

@@ -5,7 +5,7 @@ the normal form of the model, so the output does too.
 """
 
 from .display import as_latex, as_text
-from .expressions import canonical, diff
+from .expressions import canonical, diff, simplify
 from .functions import closed_form, steps
 
-__all__ = ["as_latex", "as_text", "canonical", "closed_form", "diff", "steps"]
+__all__ = ["as_latex", "as_text", "canonical", "closed_form", "diff", "simplify", "steps"]

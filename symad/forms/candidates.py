@@ -65,26 +65,59 @@ def _styles(is_small: bool) -> Sequence[Style]:
     return (None, "powers", "denominators") if is_small else ("powers",)
 
 
+def _size(form: Form) -> int:
+    return written_size(form.nodes, form.edges)[0]
+
+
+def _simplified(form: Form, *, keep_shared: bool) -> Form:
+    from .simplifier import simplified  # Only closed forms need it, so `import symad` does not.
+
+    graph, edges = simplified(form.graph, form.edges, keep_shared=keep_shared)
+    return Form(graph.nodes, edges, graph)
+
+
 def shortest_expression(derive: Derivation, modes: Sequence[Mode]) -> Form:
-    """Return the form that is shortest when written out. Without modes, nothing is factored."""
+    """Return the form that is shortest when written out.
+
+    Without modes it is the user's own formula, which stays as it is unless it can be halved.
+    """
     forms = []
     for source, edges, is_small in _derivations(derive, modes):
         forms.append(Form(source.nodes, edges, source))
         for style in _styles(is_small) if modes and is_small else ():
             graph, moved = factored(source, edges, style, keep_shared=False)
             forms.append(Form(graph.nodes, moved, graph))
-    return min(forms, key=lambda form: written_size(form.nodes, form.edges)[0])
+    plain = min(forms, key=_size)
+    short = _simplified(plain, keep_shared=False)
+    return short if modes or 2 * _size(short) <= _size(plain) else plain
+
+
+def _cost(form: Form) -> int:
+    return shared_cost(form.nodes, form.edges)
+
+
+def _shortest_with_names(sources: Sequence[Form], is_small: bool) -> tuple[Form, Form]:
+    """Return the shortest steps, and the source that gave them."""
+    forms = []
+    for source in sources:
+        for style in _styles(is_small):
+            graph, moved = factored(source.graph, source.edges, style, keep_shared=True)
+            for multiply_out in (False, True) if is_small else (False,):
+                nodes, shared = with_shared_pairs(graph.nodes, moved, multiply_out=multiply_out)
+                forms.append((Form(nodes, shared, graph), source))
+    distinct = {(_cost(f), len(f.nodes)): (f, source) for f, source in reversed(forms)}
+    finalists = [
+        (Form(*with_fewest_signs(list(f.nodes), list(f.edges)), f.graph), source)
+        for f, source in (distinct[key] for key in sorted(distinct)[:_FINALISTS])
+    ]
+    return min(finalists, key=lambda pair: _cost(pair[0]))
 
 
 def shortest_steps(derive: Derivation, modes: Sequence[Mode]) -> Form:
-    forms = []
-    for source, edges, is_small in _derivations(derive, modes):
-        for style in _styles(is_small):
-            graph, moved = factored(source, edges, style, keep_shared=True)
-            for multiply_out in (False, True) if is_small else (False,):
-                nodes, shared = with_shared_pairs(graph.nodes, moved, multiply_out=multiply_out)
-                forms.append(Form(nodes, shared, graph))
-    distinct = {(shared_cost(f.nodes, f.edges), len(f.nodes)): f for f in reversed(forms)}
-    shortest = (distinct[key] for key in sorted(distinct)[:_FINALISTS])
-    finalists = [Form(*with_fewest_signs(list(f.nodes), list(f.edges)), f.graph) for f in shortest]
-    return min(finalists, key=lambda form: shared_cost(form.nodes, form.edges))
+    derived = list(_derivations(derive, modes))
+    sources, is_small = [Form(g.nodes, edges, g) for g, edges, _ in derived], derived[0][2]
+    plain, source = _shortest_with_names(sources, is_small)
+    # Simplifying across shared values can cancel more, but it can also undo the sharing.
+    shorter = [_simplified(source, keep_shared=True)]
+    shorter += [_simplified(min(sources, key=_size), keep_shared=False)] if is_small else []
+    return min(plain, _shortest_with_names(shorter, is_small)[0], key=_cost)

@@ -1,8 +1,9 @@
-"""SymPy in, SymPy out: `canonical` and `diff`."""
+"""SymPy in, SymPy out: `canonical`, `simplify` and `diff`."""
 
 import numbers
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import sympy
@@ -24,6 +25,7 @@ from ..reading.source import translator
 from ..reading.translate import Translator
 from .candidates import Form, shortest_expression
 from .measure import written_size
+from .orientation import best_turns
 from .writer import Writer
 
 MOST_OPERATIONS = 200_000
@@ -52,15 +54,18 @@ def write_settled(
     form: Form, shapes: Mapping[sympy.IndexedBase, Shape], taken: set[str]
 ) -> list[sympy.Expr]:
     """Write a form out. SymPy evaluates as it goes, so read it back until that changes nothing."""
-    exprs = Writer(form.nodes, form.edges, shapes, form.graph.index_names, taken).in_full()
+    write = partial(Writer, form.nodes, form.edges, shapes, form.graph.index_names, taken)
+    exprs = (writer := write()).in_full()
     graph, before = FormGraph(), None
     for _ in range(_MOST_ROUNDS):
         t, edges = _read(graph, exprs)
         if edges == before:
             break
         before = edges
-        exprs = Writer(graph.nodes, edges, t.shapes, graph.index_names, taken).in_full()
-    return exprs
+        write = partial(Writer, graph.nodes, edges, t.shapes, graph.index_names, taken)
+        exprs = (writer := write()).in_full()
+    turned = best_turns(writer)
+    return write().in_full(turned) if turned else exprs
 
 
 def _entrywise(change: Callable[[sympy.Basic], sympy.Expr], array: Any) -> Any:
@@ -85,6 +90,12 @@ def _each(expr: Any, change: Callable[[sympy.Basic], sympy.Expr], statements: ty
         return change(expression(expr, "The input"))
 
 
+def _canonical(expr: sympy.Basic) -> sympy.Expr:
+    graph = FormGraph()
+    t, edges = _read(graph, [expr])
+    return _written(Form(graph.nodes, edges, graph), t)
+
+
 def _derivative(expr: sympy.Basic, variables: Sequence[sympy.Expr]) -> sympy.Expr:
     source = FormGraph()
     t, (edge,) = _read(source, [expr])
@@ -102,7 +113,10 @@ def _derivative(expr: sympy.Basic, variables: Sequence[sympy.Expr]) -> sympy.Exp
             slope = [*result.values(), ZERO][0]
         return graph, [slope]
 
-    form = shortest_expression(derive, ["forward"] * bool(variables))
+    return _written(shortest_expression(derive, ["forward"]), t)
+
+
+def _written(form: Form, t: Translator) -> sympy.Expr:
     has_branches = any(op == "select" for op, _, _ in form.nodes)
     if has_branches and written_size(form.nodes, form.edges)[0] > MOST_OPERATIONS:
         raise UnsupportedError(f"The closed form is too large to write out. {_USE_A_FUNCTION}")
@@ -116,6 +130,17 @@ def canonical(expr: Any) -> Any:
     >>> x, y = sympy.symbols("x y")
     >>> symad.canonical(-sympy.sin(y - x) * (y - x) ** 2)
     (x - y)**2*sin(x - y)
+    """
+    return _each(expr, _canonical, Boolean)
+
+
+def simplify(expr: Any) -> Any:
+    """Return an equal expression that is as short as symad can make it. Plain symbols are real.
+
+    >>> import sympy, symad
+    >>> x, y = sympy.symbols("x y")
+    >>> symad.simplify(sympy.cos(x) * sympy.cos(y) - sympy.sin(x) * sympy.sin(y))
+    cos(x + y)
     """
     return _each(expr, lambda entry: _derivative(entry, []), Boolean)
 

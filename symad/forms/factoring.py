@@ -7,7 +7,7 @@ from typing import Any, Literal
 from ..algebra.edges import Edge
 from ..algebra.form_graph import FormGraph
 from ..algebra.graph import Graph
-from .measure import count_uses, depth_first
+from .copying import Copy
 
 # "powers" takes out the least power that terms share. "denominators" takes out the greatest power
 # of a shared denominator instead, which puts the terms over it.
@@ -20,24 +20,17 @@ def factored(
     source: Graph, edges: Sequence[Edge], style: Style, *, keep_shared: bool
 ) -> tuple[Graph, list[Edge]]:
     """Copy the edges to a new graph, merging whatever is used once into its user."""
-    graph = FormGraph(for_steps=source.for_steps)
-    graph.index_names, graph.extracts_content = source.index_names, source.extracts_content
-    graph.levels = set(source.levels)
-    order = depth_first(source.nodes, edges)
-    uses = count_uses(source.nodes, order, edges)
-    new: dict[int, Edge] = {0: (1, 0)}
+    copy = Copy(source, edges, keep_shared=keep_shared)
+    graph = copy.graph
 
-    def moved(edge: Edge) -> Edge:
-        return edge[0] * new[edge[1]][0], new[edge[1]][1]
-
-    for number in order:
-        edge = graph.rebuild(source, number, [moved(arg) for arg in source.nodes[number][1]])
+    def pulled_out(number: int, edge: Edge) -> Edge:
         op, terms, _ = graph.nodes[edge[1]]
-        if style and op == "add":
-            whole = _factor(graph, [_as_term(graph, term) for term in terms], style, _MOST_NESTING)
-            edge = edge[0] * whole[0], whole[1]
-        new[number] = graph.seal(edge) if keep_shared and uses[number] > 1 else edge
-    return graph, [moved(edge) for edge in edges]
+        if not style or op != "add":
+            return edge
+        whole = _factor(graph, [_as_term(graph, term) for term in terms], style, _MOST_NESTING)
+        return edge[0] * whole[0], whole[1]
+
+    return copy.made(pulled_out)
 
 
 def _as_term(graph: FormGraph, edge: Edge) -> Term:

@@ -30,7 +30,7 @@ def _number_cost(value: Any) -> int:
     return getattr(value, "denominator", 1) != 1
 
 
-def _edge_cost(nodes: Sequence[Node], edge: Edge, *, is_term: bool = False) -> int:
+def edge_cost(nodes: Sequence[Node], edge: Edge, *, is_term: bool = False) -> int:
     c, n = edge
     op, args, data = nodes[n]
     if not n:
@@ -45,9 +45,9 @@ def _edge_cost(nodes: Sequence[Node], edge: Edge, *, is_term: bool = False) -> i
     return size + (c < 0 and not is_term)
 
 
-def _own_cost(nodes: Sequence[Node], number: int) -> int:
+def own_cost(nodes: Sequence[Node], number: int) -> int:
     op, args, data = nodes[number]
-    cost = sum(_edge_cost(nodes, arg, is_term=op == "add") for arg in args)
+    cost = sum(edge_cost(nodes, arg, is_term=op == "add") for arg in args)
     if op == "mul":
         cost += sum((abs(e) != 1) + _number_cost(e) for e in data) + (max(data) < 0)
     if op == "add":
@@ -59,19 +59,25 @@ def _own_cost(nodes: Sequence[Node], number: int) -> int:
 
 def shared_cost(nodes: Sequence[Node], edges: Sequence[Edge]) -> int:
     """Return the operations in a form that names whatever it uses twice."""
-    own = sum(_own_cost(nodes, number) for number in depth_first(nodes, edges))
-    return own + sum(_edge_cost(nodes, edge) for edge in edges)
+    own = sum(own_cost(nodes, number) for number in depth_first(nodes, edges))
+    return own + sum(edge_cost(nodes, edge) for edge in edges)
 
 
-def written_size(nodes: Sequence[Node], edges: Sequence[Edge]) -> tuple[int, int]:
-    """Return the operations and the depth of a form that is written out in full."""
+def written_sizes(nodes: Sequence[Node], edges: Sequence[Edge]) -> dict[int, tuple[int, int]]:
+    """Return the operations and the depth of each node, when it is written out in full."""
     sizes = {0: (0, 0)}
     for number in depth_first(nodes, edges):
         op, args, _ = nodes[number]
         below = [sizes[n] for _, n in args]
-        size = _own_cost(nodes, number) + sum(size for size, _ in below)
+        size = own_cost(nodes, number) + sum(size for size, _ in below)
         is_chained = op == "select" and nodes[args[2][1]][0] == "select"
         depths = [depth - (is_chained and k == 2) for k, (_, depth) in enumerate(below)]
         sizes[number] = min(size, 2**62), max(depths, default=0) + 1
-    total = sum(sizes[n][0] + _edge_cost(nodes, (c, n)) for c, n in edges)
+    return sizes
+
+
+def written_size(nodes: Sequence[Node], edges: Sequence[Edge]) -> tuple[int, int]:
+    """Return the operations and the depth of a form that is written out in full."""
+    sizes = written_sizes(nodes, edges)
+    total = sum(sizes[n][0] + edge_cost(nodes, (c, n)) for c, n in edges)
     return total, max((sizes[n][1] for _, n in edges), default=0)

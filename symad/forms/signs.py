@@ -19,7 +19,9 @@ def with_fewest_signs(nodes: list[Node], edges: list[Edge]) -> tuple[list[Node],
     if len(order) <= _MOST_SEARCHED:
         uses = count_uses(nodes, order, edges)
         choices = [
-            n for n in order if nodes[n][0] == "add" or (nodes[n][0] == "mul" and uses[n] > 1)
+            n
+            for n in order
+            if nodes[n][0] in ("add", "select") or (nodes[n][0] == "mul" and uses[n] > 1)
         ]
         best = current = _minus_signs(*_turn(nodes, order, edges, turned))
         trial = turned
@@ -59,6 +61,8 @@ def _turn(
         if op == "add":
             own *= -1 if max(args)[0] < 0 else 1  # -a - b passes its sign on, unless it is turned
             args = tuple((own * c, n) for c, n in args)
+        elif op == "select":
+            args = (args[0], *((own * c, n) for c, n in args[1:]))
         elif op == "mul" and all(exponent == int(exponent) for exponent in data):
             op = "negated" if own < 0 else op
             for (c, _), exponent in zip(args, data, strict=True):

@@ -1,12 +1,12 @@
 """Write nodes as evaluated SymPy expressions, in full or as steps."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any
 
 import sympy
 
-from ..algebra.edges import CONDITIONS, ZERO, Edge, Node
+from ..algebra.edges import CONDITIONS, ZERO, Edge, Node, negate
 from ..algebra.form_graph import to_sympy
 from ..algebra.op import OPS
 from ..algebra.structure import NOTHING, STRUCTURED, scope_of
@@ -55,12 +55,15 @@ class Writer:
         self._written: dict[int, tuple[int, Any]] = {0: (1, sympy.S.One)}
         self._factors: dict[int, list[tuple[sympy.Expr, Any]]] = {}
         self._branching: set[int] = set()
+        self._turned: Container[int] | None = None
         for number in self.order:
             op, args, _ = nodes[number]
             if op in ("select", "max", "min") or any(n in self._branching for _, n in args):
                 self._branching.add(number)
 
-    def in_full(self) -> list[sympy.Expr]:
+    def in_full(self, turned: Container[int] = ()) -> list[sympy.Expr]:
+        """The sums and selects in `turned` are written negated, as `b - a` for `a - b`."""
+        self._turned = turned
         for number in track(self.order, "writing the closed form", least=2000):
             self._write(number)
         return self.results()
@@ -119,17 +122,26 @@ class Writer:
         if op in _RELATIONS or op in ("max", "min"):
             yield from (n for _, n in args if n in self._branching)
 
+    def signed(self, number: int) -> tuple[int, Any]:
+        """Return a node that has been written, as a sign and an expression."""
+        return self._written[number]
+
     def edge(self, edge: Edge, *, is_term: bool = False) -> Any:
         sign, value = self._written[edge[1]]
         c = sign * edge[0]
-        if c < 0 and not is_term:
+        if c < 0 and not is_term and self._turned is None:
             # A person writes (1 - x)*y, not -(x - 1)*y.
             factors = self._factors.get(edge[1], [])
             for k, (base, exponent) in enumerate(factors):
                 if base.is_Add and exponent % 2 == 1 and any(map(_is_negative, base.args)):
                     others = [*factors[:k], (-base, exponent), *factors[k + 1 :]]
                     return sympy.Mul(to_sympy(-c), _product(others))
-        if c != 1 and isinstance(value, sympy.Piecewise) and self.nodes[edge[1]][1][2] == ZERO:
+        is_choice = isinstance(value, sympy.Piecewise) and self.nodes[edge[1]][0] == "select"
+        if (
+            c != 1
+            and is_choice
+            and (self.nodes[edge[1]][1][2] == ZERO or (c == -1 and not is_term))
+        ):
             pairs = [(to_sympy(c) * piece, holds) for piece, holds in value.args]
             return unevaluated.piecewise(pairs)
         return value if c == 1 else sympy.Mul(to_sympy(c), value)
@@ -143,6 +155,9 @@ class Writer:
         is_cut = op in ("add", "mul") and len(args) > (self.most_operands or len(args))
         args = args[: self.most_operands] if is_cut else args
         sign = 1
+        if number in (self._turned or ()):
+            kept = int(op == "select")  # its condition
+            sign, args = -1, (*args[:kept], *map(negate, args[kept:]))
         if op == "add":
             value = sympy.Add(*(self.edge(arg, is_term=True) for arg in args), *[ELLIPSIS] * is_cut)
         elif op == "mul":
@@ -171,6 +186,8 @@ class Writer:
             return sympy.And(*map(self._condition, args))
         if op == "select":
             return self._piecewise(*args)
+        if op in _RELATIONS and all(c * self._written[n][0] < 0 for c, n in args if n):
+            args = [negate(arg) for arg in (args if op == "equal" else args[::-1])]
         values = [self.edge(arg) for arg in args]
         if op in _RELATIONS:
             relation = _RELATIONS[op](*values, evaluate=False)

@@ -1,0 +1,17 @@
+"""Bound the work by a count, so that results do not depend on the machine."""
+
+
+class GiveUp(Exception):
+    """This way of simplifying is too costly, or does not apply. What was found before it stands."""
+
+
+class Effort:
+    """A unit is about the work of multiplying two terms of polynomials."""
+
+    def __init__(self, allowed: int) -> None:
+        self.left = allowed
+
+    def spend(self, units: int) -> None:
+        if units > self.left:
+            raise GiveUp
+        self.left -= units

@@ -1,0 +1,141 @@
+"""Cut a form into pieces of bounded size, and share the effort out among them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from ...algebra.edges import Edge, Node
+from ...algebra.graph import Graph
+from ..copying import Copy
+from .effort import Effort
+from .kernels import WAVES
+from .rewriting import rewritten
+from .surveying import ARITHMETIC, Survey
+
+# A sum or product with more operands or levels under it counts as a kernel in what uses it.
+_MOST_EXTENT, _MOST_LEVELS = 400, 10
+# The effort that any form gets, what each of its nodes adds, and the most that one piece takes.
+_EFFORT, _EFFORT_PER_NODE, _MOST_EFFORT = 200_000, 100, 150_000
+# In a form with more nodes, a piece is tried only if it holds some kernel twice.
+_MOST_THOROUGH = 200
+
+
+def simplified(
+    source: Graph, edges: Sequence[Edge], *, keep_shared: bool
+) -> tuple[Graph, list[Edge]]:
+    """Copy the edges to a new graph, shortened. With `keep_shared`, shared values stay whole."""
+    copy = Copy(source, edges, keep_shared=keep_shared)
+    shared = {n for n in copy.order if copy.is_kept(n) and len(source.nodes[n][1]) > 1}
+    extents, closed = _pieces(source.nodes, copy.order, edges, shared)
+    copy.coefficients = _coefficients(source.nodes, copy.order, edges, extents.keys() - closed)
+    survey = Survey(copy.graph, {source.nodes[n][0] for n in copy.order})
+    shortener = _Shortener(survey, is_thorough=len(copy.order) <= _MOST_THOROUGH)
+    left, weight = _EFFORT + _EFFORT_PER_NODE * len(copy.order), sum(extents.values())
+
+    def shortened(number: int, edge: Edge) -> Edge:
+        nonlocal left, weight
+        if number in extents:
+            # Most pieces need less than their share, so each may take more.
+            allowed = min(_MOST_EFFORT, left, 3 * left * extents[number] // weight)
+            effort = Effort(allowed)
+            edge = shortener.piece(edge, effort)
+            left, weight = left - allowed + effort.left, weight - extents[number]
+        if number in closed and len(copy.graph.nodes[edge[1]][1]) > 1:
+            survey.closed.add(edge[1])
+        return edge
+
+    return copy.made(shortened)
+
+
+def _pieces(
+    nodes: Sequence[Node], order: Sequence[int], edges: Sequence[Edge], shared: set[int]
+) -> tuple[dict[int, int], set[int]]:
+    """Return the extent of the piece under each node that heads one, and which heads are closed."""
+    heads, closed = {n for _, n in edges}, set()
+    extents: dict[int, int] = {}
+    levels: dict[int, int] = {}
+    for number in order:
+        op, args, _ = nodes[number]
+        if op not in ARITHMETIC:
+            heads.update(n for _, n in args)
+            continue
+        opened = [n for _, n in args if n in extents and n not in closed]
+        extents[number] = len(args) + sum(extents[n] for n in opened)
+        levels[number] = 1 + max((levels[n] for n in opened), default=0)
+        if number in shared or extents[number] > _MOST_EXTENT or levels[number] > _MOST_LEVELS:
+            closed.add(number)
+    return {n: extent for n, extent in extents.items() if n in heads or n in closed}, closed
+
+
+def _coefficients(
+    nodes: Sequence[Node], order: Sequence[int], edges: Sequence[Edge], heads: set[int]
+) -> dict[int, Any]:
+    """Return the number that a piece is always used with. It may cancel, as in `2*(x/2 + y)`."""
+    uses: dict[int, list] = {}
+    for c, n in (*edges, *(arg for number in order for arg in nodes[number][1])):
+        if n in heads:
+            uses.setdefault(n, []).append(c)
+    return {n: found[0] for n, found in uses.items() if len(set(map(abs, found))) == 1}
+
+
+class _Shortener:
+    def __init__(self, survey: Survey, *, is_thorough: bool) -> None:
+        self.graph, self.survey, self.is_thorough = survey.graph, survey, is_thorough
+        self._done: dict[Edge, Edge] = {}
+        self._kernels: dict[int, Counter[int]] = {0: Counter()}
+
+    def piece(self, edge: Edge, effort: Effort) -> Edge:
+        """Rewrite a piece whole. Unless that halves it, see what its parts come to."""
+        if not self.survey.is_open(edge[1]) or not self._may_shorten(edge[1]):
+            return edge
+        if edge not in self._done:
+            size = self.survey.size
+            best = self._whole(edge, effort)
+            if 2 * size(best) > size(edge):
+                parts = self._by_parts(edge, effort)
+                if size(parts) < size(edge) and best == edge:
+                    parts = self._whole(parts, effort)
+                best = min(best, parts, key=size)
+            self._done[edge] = best
+        return self._done[edge]
+
+    def _whole(self, edge: Edge, effort: Effort) -> Edge:
+        """A third of the effort is held back, for the parts of a piece that proves too large."""
+        held = effort.left // 3
+        effort.left -= held
+        best = rewritten(self.survey, edge, effort)
+        effort.left += held
+        return best
+
+    def _by_parts(self, edge: Edge, effort: Effort) -> Edge:
+        graph, (c, number) = self.graph, edge
+        op, args, _ = graph.nodes[number]
+        if op == "add":
+            # Terms that cancel one another mostly have the same kernels.
+            groups: dict[frozenset[int], list[Edge]] = {}
+            for term in args:
+                groups.setdefault(frozenset(self._kernels_in(term[1])), []).append(term)
+            parts = [graph.add(terms) for terms in groups.values()] if len(groups) > 1 else args
+            whole = graph.add([self.piece(part, effort) for part in parts])
+        else:
+            whole = graph.rebuild(graph, number, [self.piece(arg, effort) for arg in args])
+        return graph.mul((c, 0), whole)
+
+    def _kernels_in(self, number: int) -> Counter[int]:
+        """Count the uses of each kernel. Related functions count as their argument."""
+        if number not in self._kernels:
+            op, args, _ = self.graph.nodes[number]
+            found: Counter[int] = Counter()
+            if self.survey.is_open(number):
+                for _, n in args:
+                    found.update(self._kernels_in(n))
+            else:
+                found[args[0][1] if op in WAVES or op in ("exp", "pow") else number] = 1
+            self._kernels[number] = found
+        return self._kernels[number]
+
+    def _may_shorten(self, number: int) -> bool:
+        if max(self._kernels_in(number).values(), default=0) > 1:
+            return True
+        nodes = self.graph.nodes
+        return self.is_thorough and any(nodes[n][1] for _, n in nodes[number][1])
