@@ -4,6 +4,7 @@ from importlib import import_module
 from types import ModuleType
 
 from . import storage
+from .constructs import array, interp, scan, solve, spline
 from .errors import CheckError, SymadError
 from .forms import canonical, diff, simplify
 from .function import Function, join
@@ -14,14 +15,19 @@ __all__ = [
     "CheckError",
     "Function",
     "SymadError",
+    "array",
     "canonical",
     "diff",
     "dual",
+    "interp",
     "join",
     "lambdify",
+    "scan",
     "set_num_threads",
     "simplify",
+    "solve",
     "solvers",
+    "spline",
     "storage",
 ]
 
