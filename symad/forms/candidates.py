@@ -118,6 +118,7 @@ def shortest_steps(derive: Derivation, modes: Sequence[Mode]) -> Form:
     sources, is_small = [Form(g.nodes, edges, g) for g, edges, _ in derived], derived[0][2]
     plain, source = _shortest_with_names(sources, is_small)
     # Simplifying across shared values can cancel more, but it can also undo the sharing.
-    shorter = [_simplified(source, keep_shared=True)]
-    shorter += [_simplified(min(sources, key=_size), keep_shared=False)] if is_small else []
-    return min(plain, _shortest_with_names(shorter, is_small)[0], key=_cost)
+    tries = [(source, True), *[(min(sources, key=_size), False)] * is_small]
+    simplified = (_simplified(form, keep_shared=keep_shared) for form, keep_shared in tries)
+    shorter = [form for form in simplified if _cost(form) < _cost(source)]
+    return min(plain, _shortest_with_names(shorter, is_small)[0], key=_cost) if shorter else plain

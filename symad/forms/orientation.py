@@ -8,8 +8,6 @@ sums are turned for as long as that lowers the total. A Piecewise can be turned 
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import sympy
-
 from ..algebra.edges import CONDITIONS, Edge
 from ..algebra.op import OPS
 from .measure import written_sizes
@@ -127,9 +125,7 @@ class _Penalties:
         args, value = self.nodes[number][1], self.writer.signed(number)[1]
         if not value.is_Add or self.sizes[number][0] > _MOST_ORDERED:
             return []
-        whole, rest = value.as_coeff_Add()
-        # It prints both `x - 1` and `1 - x`.
-        if whole and not isinstance(rest.as_coeff_Mul()[1], sympy.Add | sympy.Mul):
-            return []
         first = value.as_ordered_terms()[0]
+        if len(args) == 2 and (-value).as_ordered_terms()[0] != -first:
+            return []  # It prints both `x - 1` and `1 - x`.
         return [k for k, arg in enumerate(args) if self.writer.edge(arg, is_term=True) == first]

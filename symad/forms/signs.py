@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import sympy
 
-from ..algebra.edges import CONDITIONS, Edge, Node
+from ..algebra.edges import CONDITIONS, Edge, Node, negate
 from .measure import count_uses, depth_first
 
 # Each trial is a pass over the form, so only small forms are searched.
@@ -15,26 +15,31 @@ _MOST_SEARCHED = 250
 def with_fewest_signs(nodes: list[Node], edges: list[Edge]) -> tuple[list[Node], list[Edge]]:
     """Return the same values. Every coefficient is 1, -1 or 0, before and after."""
     order = depth_first(nodes, edges)
+    uses = count_uses(nodes, order, edges)
+    unnamed = {n for n in order if nodes[n][0] == "select" and uses[n] == 1}
+
+    def with_turns(turned: set[int]) -> tuple[dict[int, Node], list[Edge]]:
+        return _into_branches(*_turn(nodes, order, edges, turned), unnamed)
+
     turned: set[int] = set()
     if len(order) <= _MOST_SEARCHED:
-        uses = count_uses(nodes, order, edges)
         choices = [
             n
             for n in order
             if nodes[n][0] in ("add", "select") or (nodes[n][0] == "mul" and uses[n] > 1)
         ]
-        best = current = _minus_signs(*_turn(nodes, order, edges, turned))
+        best = current = _minus_signs(*with_turns(turned))
         trial = turned
         # The middle rounds also take turns that gain nothing, which often open one that does.
         sums = [n for n in choices if nodes[n][0] == "add"]
         for slack, tried in ((0, sums), (0, choices), (1, choices), (1, choices), (0, choices)):
             for number in reversed(tried) if best else ():
-                count = _minus_signs(*_turn(nodes, order, edges, trial ^ {number}))
+                count = _minus_signs(*with_turns(trial ^ {number}))
                 if count < current + slack:
                     current, trial = count, trial ^ {number}
                 if current < best:
                     best, turned = current, trial
-    changed, edges = _turn(nodes, order, edges, turned)
+    changed, edges = with_turns(turned)
     nodes = [*nodes, ("constant", (), sympy.S.NegativeOne)]
     minus_one, shared = len(nodes) - 1, {}
     for n, count in Counter(_negated(changed, edges)).items():
@@ -63,6 +68,8 @@ def _turn(
             args = tuple((own * c, n) for c, n in args)
         elif op == "select":
             args = (args[0], *((own * c, n) for c, n in args[1:]))
+        elif op in CONDITIONS and op != "and" and max(args)[0] <= 0:
+            args = negate(args[1]), negate(args[0])
         elif op == "mul" and all(exponent == int(exponent) for exponent in data):
             op = "negated" if own < 0 else op
             for (c, _), exponent in zip(args, data, strict=True):
@@ -72,6 +79,25 @@ def _turn(
             own = 1
         signs[number], changed[number] = own, (op, args, data)
     return changed, [(c * signs.get(n, 1), n) for c, n in edges]
+
+
+def _into_branches(
+    nodes: dict[int, Node], edges: list[Edge], unnamed: set[int]
+) -> tuple[dict[int, Node], list[Edge]]:
+    """A Piecewise that is written in place takes a minus sign into its branches."""
+
+    def taken(edge: Edge) -> Edge:
+        if edge[0] >= 0 or edge[1] not in unnamed:
+            return edge
+        op, (condition, *branches), data = nodes[edge[1]]
+        nodes[edge[1]] = op, (condition, *map(negate, branches)), data
+        return negate(edge)
+
+    edges = list(map(taken, edges))
+    for number in reversed(nodes) if unnamed else ():
+        op, args, data = nodes[number]
+        nodes[number] = op, args if op == "add" else tuple(map(taken, args)), data
+    return nodes, edges
 
 
 def _negated(nodes: dict[int, Node], edges: list[Edge]) -> Iterator[int]:

@@ -81,6 +81,8 @@ class Field:
     def __init__(self, effort: Effort) -> None:
         self.effort = effort
         self.relations: dict[int, Relation] = {}
+        # The terms that some factors were the sum of, before they were multiplied out.
+        self.summands: dict[Polynomial, list[Ratio]] = {}
         self._factored: dict[Polynomial, Ratio] = {}
         self._seen: dict[Polynomial, None] = {}
 
@@ -102,8 +104,12 @@ class Field:
         least = ((p, min(term.powers.get(p, 0) for term in terms)) for p in every)
         below = math.lcm(*(term.scale.denominator for term in terms))
         common = Ratio(Fraction(1, below), {p: e for p, e in least if e})
-        total = sum((self.expanded(term.times(common, -1), 1) for term in terms), RING.zero)
-        return self.product([(common, 1), (self.reduced(total), 1)])
+        terms = [term.times(common, -1) for term in terms]
+        total = self.reduced(sum((self.expanded(term, 1) for term in terms), RING.zero))
+        if list(total.powers.values()) == [1] and any(len(p) > 1 for t in terms for p in t.powers):
+            (p,) = total.powers
+            self.summands.setdefault(p, [term.times(constant(1 / total.scale)) for term in terms])
+        return self.product([(common, 1), (total, 1)])
 
     def expanded(self, ratio: Ratio, sign: int) -> Polynomial:
         """Return the numerator for 1, and the denominator for -1, multiplied out."""

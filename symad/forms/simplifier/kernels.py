@@ -100,4 +100,5 @@ class Multiples:
             is_float = float in map(type, self._sizes[n])
             if max(map(abs, sizes)) > self.most * step:
                 step, is_float = abs(exact(c)), isinstance(c, float)
+            step = -step if max(sizes) < 0 else step
             yield Step(step, n, is_float), int(exact(c) / step)

@@ -15,7 +15,7 @@ from .surveying import ARITHMETIC, Survey
 # A sum or product with more operands or levels under it counts as a kernel in what uses it.
 _MOST_EXTENT, _MOST_LEVELS = 400, 10
 # The effort that any form gets, what each of its nodes adds, and the most that one piece takes.
-_EFFORT, _EFFORT_PER_NODE, _MOST_EFFORT = 200_000, 100, 150_000
+_EFFORT, _EFFORT_PER_NODE, _MOST_EFFORT = 200_000, 100, 120_000
 # In a form with more nodes, a piece is tried only if it holds some kernel twice.
 _MOST_THOROUGH = 200
 

@@ -1,8 +1,8 @@
 """Search for a short way to write a ratio: which factors to multiply out, and what to collect."""
 
-from collections import Counter
 from collections.abc import Iterator
 from fractions import Fraction
+from heapq import nlargest
 from itertools import combinations
 
 from ...algebra.edges import ONE, Edge
@@ -47,25 +47,13 @@ class Writing:
                     break
                 best = trial
             found = [self._product(best)]
-            if spelled := self._spelled(ratio):
+            if spelled := self.reading.spellings.get(ratio.shape):
                 scale, edge = spelled
                 found.insert(0, self.spelling.product(scale * ratio.scale, {}, [(edge, 1)]))
             self._ratios[key] = min(found, key=self.size)
         return self._ratios[key]
 
-    def _spelled(self, ratio: Ratio) -> tuple[Fraction, Edge] | None:
-        """Return how the piece itself wrote a value, unless that is as in `x*(x + 2) + 3`."""
-        spelled = self.reading.spellings.get(ratio.shape)
-        if spelled and len({g for p in ratio.powers for g in degrees(p)}) == 1:
-            nodes = self.graph.nodes
-            for _, n in nodes[spelled[1][1]][1]:
-                op, args, data = nodes[n]
-                factors = zip(args, data, strict=True) if op == "mul" else ()
-                if any(e == 1 and nodes[m][0] == "add" for (_, m), e in factors):
-                    return None
-        return spelled
-
-    def _cost(self, ratio: Ratio) -> int:
+    def _cost(self, ratio: Ratio) -> float:
         return self.size(self._product(ratio))
 
     def _product(self, ratio: Ratio) -> Edge:
@@ -159,8 +147,10 @@ class Writing:
             self._sums[p] = divisor, self.graph.add(terms)
             rest = constant(1 / divisor)
             others = (*self._collected(p, rest), *self._harmonics(p, rest))
+            if unexpanded := self.field.summands.get(p):
+                others += (self.graph.add([self.ratio(term.times(rest)) for term in unexpanded]),)
             found = [self._sums[p], *((divisor, edge) for edge in others)]
-            if spelled := self._spelled(monic([(p, 1)])):
+            if spelled := self.reading.spellings.get(frozenset([(p, 1)])):
                 if has_floats:  # 0.1*x + 1 is the user's own, and x + 10.0 would not be
                     found = [way for way in found if self._bare(way) < self._bare(spelled) - 1]
                 if has_floats or abs(spelled[0]) == 1:
@@ -168,18 +158,18 @@ class Writing:
             self._sums[p] = min(found, key=self._bare)
         return self._sums[p]
 
-    def _bare(self, way: tuple[Fraction, Edge]) -> int:
+    def _bare(self, way: tuple[Fraction, Edge]) -> float:
         """A sum's number joins that of the product around it, so it is not counted."""
         return self.size((1, way[1][1]))
 
     def _collected(self, p: Polynomial, rest: Ratio) -> Iterator[Edge]:
         """Yield `p*rest`, with the terms collected by the powers of one generator."""
-        savings: Counter[int] = Counter()
+        savings = {}
         for g in degrees(p):
             powers = [m[g] for m in p if m[g] or rest.powers]
             if len({m[g] for m in p}) > 1 and (repeats := len(powers) - len(set(powers))):
                 savings[g] = repeats * (1 + self._cost(monic([(GENERATORS[g], 1)])))
-        for g, _ in savings.most_common(_MOST_COLLECTED):
+        for g in nlargest(_MOST_COLLECTED, savings, key=savings.__getitem__):
             terms = []
             for e, part in coefficients(p, g).items():
                 term = rest.times(self.field.factored(part)).times(monic([(GENERATORS[g], 1)]), e)
