@@ -67,6 +67,66 @@ def _has_complex(expr: sp.Expr) -> bool:
     return any(part.is_number and not part.is_extended_real for part in parts)
 
 
+def related(rng: random.Random, x: sp.Symbol, y: sp.Symbol, depth: int) -> sp.Expr:
+    """Return arithmetic on a few values that identities tie together, or only seem to."""
+    sin, cos, exp, sqrt = sp.sin, sp.cos, sp.exp, sp.sqrt
+    radicands = [x, y, 2, 1 - x, x - 1, 2 * x + 2, x * y, 1 / x, x**2, x**4 * y, 1 - x**2, x**2 + 1]
+    families = [
+        [
+            sin(x),
+            cos(x),
+            sp.tan(x),
+            sp.cot(x),
+            sp.sec(x),
+            sin(2 * x),
+            cos(x / 2),
+            cos(x + y),
+            sin(y),
+        ],
+        [*map(sqrt, radicands), sqrt((1 + x) / (1 - x)), sqrt(x / (1 + y**2)), sp.cbrt(x)],
+        [
+            exp(x),
+            exp(-x),
+            exp(2 * x),
+            exp(x + y),
+            sp.sinh(x),
+            sp.cosh(2 * x),
+            sp.tanh(x),
+            sp.coth(x),
+        ],
+        [
+            x**y,
+            x ** (y + 1),
+            2**x,
+            sin(x) ** y,
+            sin(x) ** (y - 1),
+            sp.log(x),
+            sp.Abs(x),
+            sqrt(x**2),
+        ],
+        [0.5 * x, x + 0.3, x**0.5, sin(0.1 * x), cos(0.2 * x), exp(0.1 * x), y / 7.0],
+    ]
+    pool = [*rng.sample(rng.choice(families), 3), x, rng.choice([x, y]), 1, rng.choice([1, 2, -1])]
+
+    def grow(depth: int) -> sp.Expr:
+        if not depth:
+            return sp.S(rng.choice(pool))
+        a, b = grow(depth - 1), grow(rng.randrange(depth))
+        outer = rng.choice([sp.log, sqrt, sp.atan])
+        grown = rng.choice([a + b, a + b, a - b, a * b, a / b, b / a, a**2, outer(a)])
+        return a if grown.has(sp.nan, sp.zoo, sp.AccumBounds) or _has_complex(grown) else grown
+
+    return grow(depth)
+
+
+def _turned(rng: random.Random, holds: sp.Basic) -> sp.Basic:
+    """Return `-a > -b` for `a < b`, half of the time."""
+    if not holds.is_Relational or rng.random() < 0.5:
+        return holds
+    sides = (scatter_signs(rng, side, -1) for side in holds.args)
+    return holds.reversed.func(*sides, evaluate=False)
+
+
 def scatter_signs(rng: random.Random, expr: sp.Expr, sign: int = 1) -> sp.Expr:
     """Return an unevaluated tree equal to `sign*expr`, with minus signs moved at random."""
     inner = rng.choice([1, -1])
@@ -86,6 +146,9 @@ def scatter_signs(rng: random.Random, expr: sp.Expr, sign: int = 1) -> sp.Expr:
         built = expr.func(scatter_signs(rng, expr.args[0], inner), evaluate=False)
     elif expr.func in (sp.cos, sp.cosh, sp.Abs, sp.sec):
         built, inner = expr.func(scatter_signs(rng, expr.args[0], inner), evaluate=False), 1
+    elif isinstance(expr, sp.Piecewise):
+        pairs = [(scatter_signs(rng, e, inner), _turned(rng, holds)) for e, holds in expr.args]
+        built = sp.Piecewise(*pairs, evaluate=False)
     else:
         args = [scatter_signs(rng, arg) for arg in expr.args]
         built, inner = expr.func(*args, evaluate=False) if args else expr, 1

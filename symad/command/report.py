@@ -6,16 +6,21 @@ from typing import Literal
 
 import numpy as np
 import sympy
-from sympy.printing.str import StrPrinter
+from sympy.printing.latex import LatexPrinter
 
 import symad
 from symad.command.request import Request
 from symad.errors import SymadError
+from symad.forms.printing import PlusFirst, TextPrinter
 
 Style = Literal["text", "latex", "llvm", "asm", "c"]
 
 
-class _Printer(StrPrinter):
+class _LatexPrinter(PlusFirst, LatexPrinter):
+    pass
+
+
+class _Printer(TextPrinter):
     """Writes constants as the parser reads them, since `E` and `I` are variables there."""
 
     def _print_Exp1(self, expr: sympy.Expr) -> str:
@@ -73,7 +78,7 @@ def _closed_form(
         return
     for entry, form in zip(entries, sympy.flatten(forms.tolist()), strict=True):
         if style == "latex":
-            yield f"{_latex_label(entry)} = {sympy.latex(form)}"
+            yield f"{_latex_label(entry)} = {_LatexPrinter().doprint(form)}"
         else:
             yield f"{_label(entry)} = {_Printer().doprint(form)}"
 

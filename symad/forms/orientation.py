@@ -118,7 +118,7 @@ class _Penalties:
         yield _BOTH_SIGNS, [_Sign(is_turned, self.flipped_by[operand[1]])]
         # That view rests on the signs of the terms.
         for _, n in self.nodes[operand[1]][1]:
-            yield _OPERATION, [_Sign(False, self.flipped_by[n])]
+            yield _BOTH_SIGNS, [_Sign(False, self.flipped_by[n])]
 
     def _printed_first(self, number: int) -> list[int]:
         """Return the position of the term that SymPy prints first, unless it is never negative."""

@@ -1,5 +1,6 @@
 """Floats take part as the decimals that they stand for, and go back as floats."""
 
+import math
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
@@ -32,4 +33,4 @@ def tidy_divisor(coefficients: Sequence[int]) -> int:
     for size in sizes:
         if is_tidy(Fraction(1, size)) and sizes[-1] < 1000 * size:
             return size
-    return 10 ** (len(str(sizes[-1])) - 1)
+    return 10 ** int(math.log10(sizes[-1]))

@@ -1,5 +1,8 @@
 """Bound the work by a count, so that results do not depend on the machine."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class GiveUp(Exception):
     """This way of simplifying is too costly, or does not apply. What was found before it stands."""
@@ -15,3 +18,13 @@ class Effort:
         if units > self.left:
             raise GiveUp
         self.left -= units
+
+    @contextmanager
+    def limited(self, most: int) -> Iterator[None]:
+        """Hold back all but this many units for later."""
+        held = max(self.left - most, 0)
+        self.left -= held
+        try:
+            yield
+        finally:
+            self.left += held

@@ -14,10 +14,14 @@ from .surveying import ARITHMETIC, Survey
 
 # A sum or product with more operands or levels under it counts as a kernel in what uses it.
 _MOST_EXTENT, _MOST_LEVELS = 400, 10
-# The effort that any form gets, what each of its nodes adds, and the most that one piece takes.
-_EFFORT, _EFFORT_PER_NODE, _MOST_EFFORT = 200_000, 100, 120_000
+# The effort that any form gets, what each of its nodes adds, and what a saved operation earns back.
+_EFFORT, _EFFORT_PER_NODE, _EFFORT_PER_SAVING = 120_000, 100, 1000
+# The least that is worth giving to a piece, and the most that one rewriting may take.
+_LEAST_EFFORT, _MOST_EFFORT = 16_000, 80_000
+_NO_EFFORT = 300  # too little to rewrite anything
 # In a form with more nodes, a piece is tried only if it holds some kernel twice.
 _MOST_THOROUGH = 200
+_RELATED = frozenset({"exp", "pow", *WAVES})
 
 
 def simplified(
@@ -36,11 +40,11 @@ def simplified(
         nonlocal left, weight
         if number in extents:
             # Most pieces need less than their share, so each may take more.
-            allowed = min(_MOST_EFFORT, left, 3 * left * extents[number] // weight)
+            allowed = min(left, max(_LEAST_EFFORT, 2 * left * extents[number] // weight))
             effort = Effort(allowed)
             edge = shortener.piece(edge, effort)
             left, weight = left - allowed + effort.left, weight - extents[number]
-        if number in closed and len(copy.graph.nodes[edge[1]][1]) > 1:
+        if number in closed:
             survey.closed.add(edge[1])
         return edge
 
@@ -58,7 +62,8 @@ def _pieces(
         op, args, _ = nodes[number]
         if op not in ARITHMETIC:
             heads.update(n for _, n in args)
-            continue
+            if op != "pow":
+                continue
         opened = [n for _, n in args if n in extents and n not in closed]
         extents[number] = len(args) + sum(extents[n] for n in opened)
         levels[number] = 1 + max((levels[n] for n in opened), default=0)
@@ -82,30 +87,57 @@ class _Shortener:
     def __init__(self, survey: Survey, *, is_thorough: bool) -> None:
         self.graph, self.survey, self.is_thorough = survey.graph, survey, is_thorough
         self._done: dict[Edge, Edge] = {}
+        self._fruitless: set[tuple] = set()
         self._kernels: dict[int, Counter[int]] = {0: Counter()}
 
     def piece(self, edge: Edge, effort: Effort) -> Edge:
-        """Rewrite a piece whole. Unless that halves it, see what its parts come to."""
-        if not self.survey.is_open(edge[1]) or not self._may_shorten(edge[1]):
+        if (
+            not self.survey.is_open(edge[1])
+            or effort.left < _NO_EFFORT
+            or not self._may_shorten(edge[1])
+        ):
             return edge
         if edge not in self._done:
-            size = self.survey.size
-            best = self._whole(edge, effort)
-            if 2 * size(best) > size(edge):
-                parts = self._by_parts(edge, effort)
-                if size(parts) < size(edge) and best == edge:
-                    parts = self._whole(parts, effort)
-                best = min(best, parts, key=size)
-            self._done[edge] = best
+            shorten = self._shortest if self.is_thorough else self._thriftily
+            self._done[edge] = shorten(edge, effort)
         return self._done[edge]
 
-    def _whole(self, edge: Edge, effort: Effort) -> Edge:
-        """A third of the effort is held back, for the parts of a piece that proves too large."""
-        held = effort.left // 3
-        effort.left -= held
-        best = rewritten(self.survey, edge, effort)
-        effort.left += held
+    def _thriftily(self, edge: Edge, effort: Effort) -> Edge:
+        """A large model repeats itself, so what gained nothing once is not tried again.
+
+        Effort that does gain is given back, so that there is enough for each repetition.
+        """
+        pattern, before = self._pattern(edge), effort.left
+        if pattern in self._fruitless:
+            return edge
+        best = self._shortest(edge, effort)
+        saved = self.survey.size(edge) - self.survey.size(best)
+        effort.left = int(min(before, effort.left + _EFFORT_PER_SAVING * saved))
+        if best == edge and before >= _LEAST_EFFORT // 2:
+            self._fruitless.add(pattern)
         return best
+
+    def _pattern(self, edge: Edge) -> tuple:
+        """Return what pieces have in common if they differ only in their kernels' names."""
+        nodes, places = self.graph.nodes, {0: 0}
+        pattern: list = [edge[0]]
+        for number in self.survey.inside([edge]):
+            op, args, data = nodes[number]
+            if self.survey.is_open(number) or op in _RELATED:
+                operands = tuple((c, places.setdefault(n, len(places))) for c, n in args)
+                pattern.append((op, operands, data))
+        return tuple(pattern)
+
+    def _shortest(self, edge: Edge, effort: Effort) -> Edge:
+        """Shorten the parts, which is cheap, and then the whole."""
+        size = self.survey.size
+        with effort.limited(effort.left // 2):
+            parts = min(edge, self._by_parts(edge, effort), key=size)
+        with effort.limited(_MOST_EFFORT):
+            # The parts may have lost the angle or the root in which the whole is simplest.
+            whole = rewritten(self.survey, edge, effort)
+            is_best = parts == edge or size(whole) < size(parts)
+            return whole if is_best else rewritten(self.survey, parts, effort)
 
     def _by_parts(self, edge: Edge, effort: Effort) -> Edge:
         graph, (c, number) = self.graph, edge
@@ -130,7 +162,7 @@ class _Shortener:
                 for _, n in args:
                     found.update(self._kernels_in(n))
             else:
-                found[args[0][1] if op in WAVES or op in ("exp", "pow") else number] = 1
+                found[args[0][1] if op in _RELATED else number] = 1
             self._kernels[number] = found
         return self._kernels[number]
 

@@ -6,14 +6,14 @@ Generators are numbered, not named, so one ring serves every piece.
 import math
 from collections.abc import Callable, Hashable, Iterable
 from functools import cache, lru_cache
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from sympy import ZZ
 from sympy.polys.rings import PolyElement, PolyRing
 
 from .effort import Effort
 
-Polynomial = PolyElement
+Polynomial: TypeAlias = PolyElement
 Monomial = tuple[int, ...]
 Key = TypeVar("Key", bound=Hashable)
 
@@ -93,7 +93,7 @@ def quotient(p: Polynomial, divisor: Polynomial, effort: Effort) -> Polynomial |
         return None
     if _probed(divisor) and _probed(p) % _probed(divisor):
         return None
-    effort.spend(10 + len(p) * (len(divisor) + len(p) // 8))
+    effort.spend(10 + (len(p) + max(own.values())) * (len(divisor) + len(p) // 8))
     whole, rest = p.div(divisor)
     return None if rest else from_terms(whole)
 
@@ -108,7 +108,7 @@ def factors(p: Polynomial, likely: Iterable[Polynomial], effort: Effort) -> dict
             while len(p) > 1 and (rest := quotient(p, divisor, effort)) is not None:
                 p, found[divisor] = rest, found.get(divisor, 0) + 1
 
-    effort.spend(10 + 6 * len(p))
+    effort.spend(10 + len(p) * (6 + sum(degrees(p).values()) // 16))
     take_out(likely)
     if len(degrees(p)) > 1:
         # A factor that lacks some generator divides each coefficient of that generator's powers.

@@ -77,7 +77,7 @@ class Reading:
             return None if self.view == "exp" else "hyperbolic", args[0]
         if op == "exp" or data is sympy.E:
             return None, args[0] if args else ONE
-        return (args[0], args[1]) if op == "pow" else None
+        return (args[0], args[1]) if self.survey.is_power(number) else None
 
     def _note_root(self, base: Edge, degree: int) -> None:
         if 1 < degree <= _MOST_ROOT:

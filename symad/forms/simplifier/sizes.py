@@ -52,7 +52,9 @@ class Sizes:
         c, number = edge
         if c >= 0 or (c != -1 and self._terms(number)):
             return False
-        return any(e % 2 == 1 and c < 0 for n, e in self._factors(number) for c, _ in self._terms(n))
+        return any(
+            e % 2 == 1 and c < 0 for n, e in self._factors(number) for c, _ in self._terms(n)
+        )
 
     def _is_horner(self, term: int) -> bool:
         """Return whether a term is like `x*(x + 2)`, with one kernel outside a sum and in it."""

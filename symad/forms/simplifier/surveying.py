@@ -9,6 +9,8 @@ from .kernels import WAVES
 from .sizes import Sizes
 
 ARITHMETIC = ("add", "mul")
+# Pieces are cut well below this depth, but they can merge again as they are copied.
+_MOST_LEVELS = 30
 # Real wherever their operands are. The others may leave the real line, as a logarithm does.
 _REAL = frozenset({"one", "variable", "constant", "add", "exp", "atan", "asinh", "abs", *WAVES})
 
@@ -21,17 +23,32 @@ class Survey:
         # Sums and products that count as kernels, because they are large or have a name.
         self.closed: set[int] = set()
         self.size = Sizes(graph).of
+        self._levels: list[int] = []
         self._real: list[bool] = []
 
     def is_open(self, number: int) -> bool:
-        return self.graph.nodes[number][0] in ARITHMETIC and number not in self.closed
+        return self.graph.nodes[number][0] in ARITHMETIC and self._level(number) > 0
+
+    def is_power(self, number: int) -> bool:
+        return self.graph.nodes[number][0] == "pow" and self._level(number) > 0
+
+    def _level(self, number: int) -> int:
+        """Return how deep reading would recurse under a node, or 0 if it is not to be read."""
+        levels, closed = self._levels, self.closed
+        for n in range(len(levels), number + 1):
+            op, args, _ = self.graph.nodes[n]
+            level = 1 + max((levels[m] for _, m in args if m not in closed), default=0)
+            levels.append(level if op in (*ARITHMETIC, "pow") and level <= _MOST_LEVELS else 0)
+        return 0 if number in closed else levels[number]
 
     def inside(self, edges: Sequence[Edge]) -> list[int]:
         """Return the sums and products that make up some edges, and their kernels."""
         found = [*dict.fromkeys(n for _, n in edges)]
         seen = set(found)
         for number in found:
-            for _, n in self.graph.nodes[number][1] if self.is_open(number) else ():
+            args = self.graph.nodes[number][1]
+            # A power's base is read too, since x**(a + 1) is x*x**a.
+            for _, n in args if self.is_open(number) else args[: self.is_power(number)]:
                 if n not in seen:
                     seen.add(n)
                     found.append(n)

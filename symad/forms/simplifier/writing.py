@@ -9,7 +9,7 @@ from ...algebra.edges import ONE, Edge
 from .decimals import tidy_divisor
 from .field import Ratio, constant, monic
 from .kernels import Atom, Root, Wave
-from .polynomials import GENERATORS, RING, Polynomial, coefficients, degrees, from_terms, multiplied
+from .polynomials import GENERATORS, RING, Polynomial, coefficients, degrees, multiplied
 from .reading import Reading
 from .spelling import Spelling
 from .waves import harmonics
