@@ -28,6 +28,7 @@ class StructuredOp:
     is_inert = False  # whether no derivative passes through it
     is_integer = False  # whether it is lowered to an integer
     is_loop = False  # whether it runs a loop, which it may share with others
+    is_seen_through = False  # whether the rules of its users go straight to its operands
     passes_conjugate = False  # whether its conjugate is the same op on conjugate operands
     is_written_in_place = False  # whether `steps` never gives it a name
 
@@ -43,6 +44,10 @@ class StructuredOp:
         """Return the op on new operands, which may be of another graph."""
         return 1, graph.node(self.name, tuple(args), data)
 
+    def level(self, data: Any) -> int:
+        """Return a bound node's level, which is above those of the nodes bound within it."""
+        return 0
+
     def shifted(self, data: Any, levels: int) -> Any:
         """Return a bound node's data, moved clear of this many levels of other bound nodes."""
         return data
@@ -54,6 +59,14 @@ class StructuredOp:
     def transpose(self, sweep: Any, number: int, received: Mapping[int, list]) -> None:
         """Send on what each row's adjoint has received, in the form that `Reverse` describes."""
         raise NotImplementedError(self.name)
+
+    def bounds(self, graph: Any, number: int) -> tuple[Sequence[Edge], Sequence[Edge]]:
+        """Return values that an integer is never below, and values that it is never above."""
+        return (), ()
+
+    def cause(self, graph: Any, shapes: Any, number: int) -> Any:
+        """Return the `Cause` for which the node itself can make a kernel fail, if there is one."""
+        return None
 
     def faults(self, bounds: Any, number: int, found: list[Edge]) -> list[Edge]:
         """Return conditions under which the node is at fault, given those of its operands."""
