@@ -28,6 +28,11 @@ class Form(NamedTuple):
     edges: Sequence[Edge]
     graph: Graph
 
+    @property
+    def size(self) -> int:
+        """The operations that it takes to write out in full."""
+        return written_size(self.nodes, self.edges)[0]
+
 
 def build_form(
     definition: Definition, most_opened: int, mode: Mode, models: dict, *, for_steps: bool
@@ -65,10 +70,6 @@ def _styles(is_small: bool) -> Sequence[Style]:
     return (None, "powers", "denominators") if is_small else ("powers",)
 
 
-def _size(form: Form) -> int:
-    return written_size(form.nodes, form.edges)[0]
-
-
 def _simplified(form: Form, *, keep_shared: bool) -> Form:
     from .simplifier import simplified  # Only closed forms need it, so `import symad` does not.
 
@@ -87,9 +88,9 @@ def shortest_expression(derive: Derivation, modes: Sequence[Mode]) -> Form:
         for style in _styles(is_small) if modes and is_small else ():
             graph, moved = factored(source, edges, style, keep_shared=False)
             forms.append(Form(graph.nodes, moved, graph))
-    plain = min(forms, key=_size)
+    plain = min(forms, key=lambda form: form.size)
     short = _simplified(plain, keep_shared=False)
-    return short if modes or 2 * _size(short) <= _size(plain) else plain
+    return short if modes or 2 * short.size <= plain.size else plain
 
 
 def _cost(form: Form) -> int:
@@ -118,7 +119,7 @@ def shortest_steps(derive: Derivation, modes: Sequence[Mode]) -> Form:
     sources, is_small = [Form(g.nodes, edges, g) for g, edges, _ in derived], derived[0][2]
     plain, source = _shortest_with_names(sources, is_small)
     # Simplifying across shared values can cancel more, but it can also undo the sharing.
-    tries = [(source, True), *[(min(sources, key=_size), False)] * is_small]
+    tries = [(source, True), *[(min(sources, key=lambda form: form.size), False)] * is_small]
     simplified = (_simplified(form, keep_shared=keep_shared) for form, keep_shared in tries)
     shorter = [form for form in simplified if _cost(form) < _cost(source)]
     return min(plain, _shortest_with_names(shorter, is_small)[0], key=_cost) if shorter else plain

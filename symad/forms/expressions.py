@@ -24,12 +24,12 @@ from ..reading.model import expression, flatten
 from ..reading.source import translator
 from ..reading.translate import Translator
 from .candidates import Form, shortest_expression
-from .measure import written_size
 from .orientation import best_turns
 from .writer import Writer
 
 MOST_OPERATIONS = 200_000
 _MOST_ROUNDS = 4
+_SHORT, _MOST_BETWEEN_ORDERS = 20, 60
 _ARRAYS = (sympy.MatrixBase, sympy.NDimArray)
 _USE_A_FUNCTION = "Make it a Function, and use its `steps`."
 
@@ -98,27 +98,41 @@ def _canonical(expr: sympy.Basic) -> sympy.Expr:
 
 def _derivative(expr: sympy.Basic, variables: Sequence[sympy.Expr]) -> sympy.Expr:
     source = FormGraph()
-    t, (edge,) = _read(source, [expr])
-
+    t, edges = _read(source, [expr])
     for variable in variables:
         require_independent(t, variable)
 
-    def derive(most_opened: int, _: Mode) -> tuple[Graph, list[Edge]]:
-        graph, slope = source.fork(), edge
-        graph.most_opened = most_opened
-        for variable in variables:
-            derived, rates = derivative_by(graph, slope, variable, 1, t.shapes)
-            known = dict(zip(rates, _read(graph, list(rates.values()))[1], strict=True))
-            (result,) = derive_from_models(graph, derived, [slope], known)
-            slope = [*result.values(), ZERO][0]
-        return graph, [slope]
+    def shortest(start: Form, wanted: Sequence[sympy.Expr]) -> Form:
+        return shortest_expression(partial(_derive, start, wanted, t), ["forward"])
 
-    return _written(shortest_expression(derive, ["forward"]), t)
+    lower = Form(source.nodes, edges, source)
+    direct = shortest(lower, variables)
+    if len(variables) < 2 or direct.size <= _SHORT:
+        return _written(direct, t)
+    # A high derivative can be too large to simplify at once, yet easy one order at a time.
+    for variable in variables:
+        lower = shortest(lower, [variable])
+        if lower.size > min(direct.size - 1, _MOST_BETWEEN_ORDERS):
+            return _written(direct, t)
+    return _written(lower, t)
+
+
+def _derive(
+    start: Form, variables: Sequence[sympy.Expr], t: Translator, most_opened: int, _: Mode
+) -> tuple[Graph, list[Edge]]:
+    graph, (slope,) = start.graph.fork(), start.edges
+    graph.most_opened = most_opened  # type: ignore[attr-defined]
+    for variable in variables:
+        derived, rates = derivative_by(graph, slope, variable, 1, t.shapes)
+        known = dict(zip(rates, _read(graph, list(rates.values()))[1], strict=True))
+        (result,) = derive_from_models(graph, derived, [slope], known)
+        slope = [*result.values(), ZERO][0]
+    return graph, [slope]
 
 
 def _written(form: Form, t: Translator) -> sympy.Expr:
     has_branches = any(op == "select" for op, _, _ in form.nodes)
-    if has_branches and written_size(form.nodes, form.edges)[0] > MOST_OPERATIONS:
+    if has_branches and form.size > MOST_OPERATIONS:
         raise UnsupportedError(f"The closed form is too large to write out. {_USE_A_FUNCTION}")
     return write_settled(form, t.shapes, set())[0]
 

@@ -12,8 +12,9 @@ from .kernels import WAVES
 from .rewriting import rewritten
 from .surveying import ARITHMETIC, Survey
 
-# A sum or product with more operands or levels under it counts as a kernel in what uses it.
-_MOST_EXTENT, _MOST_LEVELS = 400, 10
+# A sum or product with more operands or levels under it counts as a kernel in what uses it,
+# unless it turns out to be short.
+_MOST_EXTENT, _MOST_LEVELS, _MOST_REOPENED = 400, 10, 100
 # The effort that any form gets, what each of its nodes adds, and what a saved operation earns back.
 _EFFORT, _EFFORT_PER_NODE, _EFFORT_PER_SAVING = 120_000, 100, 1000
 # The least that is worth giving to a piece, and the most that one rewriting may take.
@@ -32,7 +33,7 @@ def simplified(
     shared = {n for n in copy.order if copy.is_kept(n) and len(source.nodes[n][1]) > 1}
     extents, closed = _pieces(source.nodes, copy.order, edges, shared)
     copy.coefficients = _coefficients(source.nodes, copy.order, edges, extents.keys() - closed)
-    survey = Survey(copy.graph, {source.nodes[n][0] for n in copy.order})
+    survey = Survey(copy.graph, [source.nodes[n] for n in copy.order])
     shortener = _Shortener(survey, is_thorough=len(copy.order) <= _MOST_THOROUGH)
     left, weight = _EFFORT + _EFFORT_PER_NODE * len(copy.order), sum(extents.values())
 
@@ -44,7 +45,7 @@ def simplified(
             effort = Effort(allowed)
             edge = shortener.piece(edge, effort)
             left, weight = left - allowed + effort.left, weight - extents[number]
-        if number in closed:
+        if number in shared or (number in closed and survey.size(edge) > _MOST_REOPENED):
             survey.closed.add(edge[1])
         return edge
 

@@ -13,8 +13,10 @@ _LARGEST = 1e300
 
 
 class Sizes:
-    def __init__(self, graph: FormGraph) -> None:
-        self.graph, self.nodes = graph, graph.nodes
+    """With `has_decay`, exp(-x) is as short as exp(x). So a formula that has it keeps it."""
+
+    def __init__(self, graph: FormGraph, *, has_decay: bool) -> None:
+        self.graph, self.nodes, self.has_decay = graph, graph.nodes, has_decay
         self._sizes: list[float] = []
 
     def of(self, edge: Edge) -> float:
@@ -35,7 +37,7 @@ class Sizes:
             return size
         if op == "add":
             return size + _BRACKETS + _NESTING * sum(self._is_horner(n) for _, n in args)
-        if op == "exp":  # The user's exp(-x) is as good as exp(x), and overflows elsewhere.
+        if op == "exp" and self.has_decay:
             return size - (args[0][0] < 0 and not self._has_free_sign(args[0]))
         return size + _NESTING * self._is_compound_fraction(number)
 

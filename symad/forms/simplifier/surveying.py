@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...algebra.edges import Edge
+from ...algebra.edges import Edge, Node
 from ...algebra.form_graph import FormGraph
 from .kernels import WAVES
 from .sizes import Sizes
@@ -16,13 +16,16 @@ _REAL = frozenset({"one", "variable", "constant", "add", "exp", "atan", "asinh",
 
 
 class Survey:
-    def __init__(self, graph: FormGraph, ops: set[str]) -> None:
+    """`given` holds the nodes of the form as it came, which show how its author writes."""
+
+    def __init__(self, graph: FormGraph, given: Sequence[Node]) -> None:
         self.graph = graph
         # Whoever writes only sin and cos expects 1/sin(x), not csc(x).
-        self.allows_secants = any(min(WAVES[op]) < 0 for op in ops if op in WAVES)
+        self.allows_secants = any(min(WAVES[op]) < 0 for op, _, _ in given if op in WAVES)
         # Sums and products that count as kernels, because they are large or have a name.
         self.closed: set[int] = set()
-        self.size = Sizes(graph).of
+        has_decay = any(op == "exp" and args[0][0] < 0 for op, args, _ in given)
+        self.size = Sizes(graph, has_decay=has_decay).of
         self._levels: list[int] = []
         self._real: list[bool] = []
 
