@@ -19,6 +19,7 @@ from ..structured.calls import CALL, expanded_size
 from ..structured.loops import LOOP
 from .candidates import CLOSED, Form
 from .functions import Forms
+from .printing import PlusFirst, TextPrinter
 from .writer import ELLIPSIS
 
 _MOST_NODES = 6000  # beyond this, only a summary is shown
@@ -39,7 +40,7 @@ def _is_notation(name: str) -> bool:
     return bool(re.fullmatch(r"[\w^',.+*()\[\] -]*", rest))
 
 
-class _Printer(LatexPrinter):
+class _Printer(PlusFirst, LatexPrinter):
     """Shows any other name as the text that it is."""
 
     def _deal_with_super_sub(self, string: str, style: str = "plain") -> str:
@@ -131,7 +132,7 @@ def _equations(
 
 def _text(expr: Any) -> str:
     try:
-        return str(expr)
+        return TextPrinter().doprint(expr)
     except ValueError:  # Python refuses to print an integer of thousands of digits
         return str(expr.evalf())
 

@@ -16,4 +16,6 @@ class PlusFirst(Printer):
 
 
 class TextPrinter(PlusFirst, StrPrinter):
-    pass
+    def _print_MatrixBase(self, expr: sympy.MatrixBase) -> str:
+        """Keep to one line, as `str` does."""
+        return f"Matrix({self._print(expr.tolist())})" if len(expr) else str(expr)

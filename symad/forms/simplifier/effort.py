@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_PER_SAVED_OPERATION = 1000
+
 
 class GiveUp(Exception):
     """This way of simplifying is too costly, or does not apply. What was found before it stands."""
@@ -18,6 +20,10 @@ class Effort:
         if units > self.left:
             raise GiveUp
         self.left -= units
+
+    def earn(self, saved: float, *, up_to: int) -> None:
+        """Give back effort that saved operations, so that there is enough for more such pieces."""
+        self.left = int(min(up_to, self.left + _PER_SAVED_OPERATION * saved))
 
     @contextmanager
     def limited(self, most: int) -> Iterator[None]:

@@ -81,6 +81,7 @@ class Field:
     def __init__(self, effort: Effort) -> None:
         self.effort = effort
         self.relations: dict[int, Relation] = {}
+        self.has_used_relations = False
         # The terms that some factors were the sum of, before they were multiplied out.
         self.summands: dict[Polynomial, list[Ratio]] = {}
         self._factored: dict[Polynomial, Ratio] = {}
@@ -93,6 +94,7 @@ class Field:
             result = result.times(part, exponent)
         for g, (degree, value) in reversed(self.relations.items()):
             if whole := result.powers.get(GENERATORS[g], 0) // degree:
+                self.has_used_relations = True
                 lowered = result.times(monic([(GENERATORS[g], degree)]), -whole)
                 return self.product([(lowered, 1), (value, whole)])
         return result
@@ -126,6 +128,7 @@ class Field:
 
     def _lowered(self, p: Polynomial, g: int) -> tuple[Polynomial, Ratio]:
         """Apply one relation. Return the result as a numerator and a denominator."""
+        self.has_used_relations = True
         degree, value = self.relations[g]
         above, below = self.expanded(value, 1), self.expanded(value, -1)
         parts = grouped(p, lambda m: (m[g] // degree, with_exponent(m, g, m[g] % degree)))

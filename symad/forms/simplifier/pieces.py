@@ -15,8 +15,8 @@ from .surveying import ARITHMETIC, Survey
 # A sum or product with more operands or levels under it counts as a kernel in what uses it,
 # unless it turns out to be short.
 _MOST_EXTENT, _MOST_LEVELS, _MOST_REOPENED = 400, 10, 100
-# The effort that any form gets, what each of its nodes adds, and what a saved operation earns back.
-_EFFORT, _EFFORT_PER_NODE, _EFFORT_PER_SAVING = 120_000, 100, 1000
+# The effort that any form gets, and what each of its nodes adds.
+_EFFORT, _EFFORT_PER_NODE = 120_000, 100
 # The least that is worth giving to a piece, and the most that one rewriting may take.
 _LEAST_EFFORT, _MOST_EFFORT = 16_000, 80_000
 _NO_EFFORT = 300  # too little to rewrite anything
@@ -42,8 +42,9 @@ def simplified(
         if number in extents:
             # Most pieces need less than their share, so each may take more.
             allowed = min(left, max(_LEAST_EFFORT, 2 * left * extents[number] // weight))
-            effort = Effort(allowed)
+            effort, before = Effort(allowed), survey.size(edge)
             edge = shortener.piece(edge, effort)
+            effort.earn(before - survey.size(edge), up_to=allowed)
             left, weight = left - allowed + effort.left, weight - extents[number]
         if number in shared or (number in closed and survey.size(edge) > _MOST_REOPENED):
             survey.closed.add(edge[1])
@@ -104,16 +105,12 @@ class _Shortener:
         return self._done[edge]
 
     def _thriftily(self, edge: Edge, effort: Effort) -> Edge:
-        """A large model repeats itself, so what gained nothing once is not tried again.
-
-        Effort that does gain is given back, so that there is enough for each repetition.
-        """
+        """A large model repeats itself, so what gained nothing once is not tried again."""
         pattern, before = self._pattern(edge), effort.left
         if pattern in self._fruitless:
             return edge
         best = self._shortest(edge, effort)
-        saved = self.survey.size(edge) - self.survey.size(best)
-        effort.left = int(min(before, effort.left + _EFFORT_PER_SAVING * saved))
+        effort.earn(self.survey.size(edge) - self.survey.size(best), up_to=before)
         if best == edge and before >= _LEAST_EFFORT // 2:
             self._fruitless.add(pattern)
         return best

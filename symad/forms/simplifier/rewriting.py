@@ -17,19 +17,24 @@ from .writing import Writing
 def rewritten(survey: Survey, edge: Edge, effort: Effort) -> Edge:
     """Return the shortest equal form that was found. That is `edge`, unless another is shorter."""
     best = edge
-    views = [(view, False) for view in _views(survey, edge)]
+    ops = {survey.graph.nodes[n][0] for n in survey.inside([edge])}
+    has_waves = not ops.isdisjoint(WAVES)
+    views = [(view, False) for view in _views(ops)]
     for view, clears_roots in views:
         found: dict[Edge, None] = {}
         with suppress(GiveUp):
             reading = Reading(survey, [edge], effort, view, clears_roots=clears_roots)
             value, writing = reading.value(edge), Writing(reading)
-            if reading.has_numbers_in_roots and not reading.has_floats:
+            if reading.has_numbers_in_roots and not reading.has_floats and view != "cos":
                 views.append((view, True))
             for ratio in _cancellations(reading.field, value):
                 # What has far more terms than there are operations cannot come out shorter.
                 if sum(len(p) - 1 for p in ratio.powers) < 2 * survey.size(best):
                     for way in writing.ways(ratio):
                         found[way] = None
+            # Without a square to replace, the view "cos" has the same polynomials as "sin".
+            if view == "sin" and reading.field.has_used_relations and has_waves:
+                views.append(("cos", clears_roots))
         for way in sorted(found, key=survey.size):
             with suppress(GiveUp):
                 if survey.size(way) < survey.size(best) and _is_safe(survey, way, edge, effort):
@@ -39,14 +44,11 @@ def rewritten(survey: Survey, edge: Edge, effort: Effort) -> Edge:
     return best
 
 
-def _views(survey: Survey, edge: Edge) -> list[str]:
-    ops = {survey.graph.nodes[n][0] for n in survey.inside([edge])}
+def _views(ops: set[str]) -> list[str]:
     waves = {op[:3] for op in ops if op in WAVES}
-    if not waves:
-        return ["sin"]
     quotients = [name for name, own in (("tan", "sec"), ("cot", "csc")) if waves & {name, own}]
     has_both = "exp" in ops and any(op in WAVES and op not in CIRCULAR for op in ops)
-    return [*quotients, "sin", "cos", *["exp"] * has_both]
+    return [*quotients, "sin", *["exp"] * has_both]
 
 
 def _cancellations(field: Field, ratio: Ratio) -> Iterator[Ratio]:
