@@ -138,6 +138,11 @@ def test_values_are_kept_for_every_sign(seed):
     assert compared > 40 and shortened > 2
 
 
+def test_no_power_of_zero_becomes_negative():
+    slope = symad.diff(atan(x ** (y + 1)), x, 2)
+    assert sp.lambdify([x, y], slope)(0.0, 1.0) == 2
+
+
 FLOATS = {
     0.3 * x / (1 + 0.1 * x): "0.3/(0.1*x + 1)**2",
     0.37 * x / (1.3 + 0.7 * x) ** 2: "0.37*(1.3 - 0.7*x)/(0.7*x + 1.3)**3",
@@ -247,7 +252,7 @@ def test_work_on_what_will_not_simplify_grows_linearly(monkeypatch):
     for count in (20, 80):
         spent.clear()
         symad.simplify(sum(sqrt(x + k) / (sqrt(x**2 + k) + sin(k * x)) for k in range(1, count)))
-        assert 0 < sum(spent) <= 120_000 + 1000 * count
+        assert 0 < sum(spent) <= 150_000 + 1500 * count
 
 
 def test_kernels_do_not_load_the_simplifier():

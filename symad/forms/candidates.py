@@ -42,7 +42,7 @@ def build_form(
     for own in ancestry(definition):
         if isinstance(own, Model):
             if own not in models:
-                models[own] = Built.from_model(FormGraph(for_steps=for_steps), own)
+                models[own] = _halved(Built.from_model(FormGraph(for_steps=for_steps), own))
             done[own] = models[own]
             continue
         built = [done[part] for part in ([own.parent] if isinstance(own, Derived) else own.parts)]
@@ -51,6 +51,19 @@ def build_form(
             graph.extracts_content = most_opened != CLOSED or not for_steps
         done[own] = built[0].derived(own, mode) if isinstance(own, Derived) else Built.joined(built)
     return done[definition]
+
+
+def _halved(model: Built) -> Built:
+    """Return a small model simplified if that halves it, and otherwise as the user wrote it."""
+    graph, edges = model.graph, [edge for result in model.results for edge in result.edges()]
+    if len(graph.reach(edges)) > _MOST_TRIED:
+        return model
+    given = Form(graph.nodes, edges, graph)
+    short = _simplified(given, keep_shared=False)
+    if 2 * short.size > given.size or (graph.for_steps and _cost(short) >= _cost(given)):
+        return model
+    rest = iter(short.edges)
+    return Built(short.graph, [result.with_edges(rest) for result in model.results], short.edges)
 
 
 def _derivations(
@@ -78,10 +91,7 @@ def _simplified(form: Form, *, keep_shared: bool) -> Form:
 
 
 def shortest_expression(derive: Derivation, modes: Sequence[Mode]) -> Form:
-    """Return the form that is shortest when written out.
-
-    Without modes it is the user's own formula, which stays as it is unless it can be halved.
-    """
+    """Return the form that is shortest when written out. Without modes, it is left as it is."""
     forms = []
     for source, edges, is_small in _derivations(derive, modes):
         forms.append(Form(source.nodes, edges, source))
@@ -89,8 +99,7 @@ def shortest_expression(derive: Derivation, modes: Sequence[Mode]) -> Form:
             graph, moved = factored(source, edges, style, keep_shared=False)
             forms.append(Form(graph.nodes, moved, graph))
     plain = min(forms, key=lambda form: form.size)
-    short = _simplified(plain, keep_shared=False)
-    return short if modes or 2 * short.size <= plain.size else plain
+    return _simplified(plain, keep_shared=False) if modes else plain
 
 
 def _cost(form: Form) -> int:

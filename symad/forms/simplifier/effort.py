@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_PER_SAVED_OPERATION = 1000
+# What any form gets, and what each of its nodes adds. The bonus has to be earned.
+_EFFORT, _EFFORT_PER_NODE = 120_000, 100
+_BONUS, _BONUS_PER_NODE, _BONUS_PER_SAVING = 30_000, 1200, 1500
 
 
 class GiveUp(Exception):
@@ -13,17 +15,20 @@ class GiveUp(Exception):
 class Effort:
     """A unit is about the work of multiplying two terms of polynomials."""
 
-    def __init__(self, allowed: int) -> None:
-        self.left = allowed
+    def __init__(self, nodes: int) -> None:
+        self.left = _EFFORT + _EFFORT_PER_NODE * nodes
+        self._bonus = _BONUS + _BONUS_PER_NODE * nodes
 
     def spend(self, units: int) -> None:
         if units > self.left:
             raise GiveUp
         self.left -= units
 
-    def earn(self, saved: float, *, up_to: int) -> None:
-        """Give back effort that saved operations, so that there is enough for more such pieces."""
-        self.left = int(min(up_to, self.left + _PER_SAVED_OPERATION * saved))
+    def earn(self, before: float, after: float, *, up_to: int) -> None:
+        """Give back effort that cut a size by over a fifth, so that more such pieces get theirs."""
+        earned = _BONUS_PER_SAVING * (before - after) if after < 0.8 * before else 0
+        paid = int(min(earned, up_to - self.left, self._bonus))
+        self.left, self._bonus = self.left + paid, self._bonus - paid
 
     @contextmanager
     def limited(self, most: int) -> Iterator[None]:

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from ...algebra.edges import Edge
 from ...algebra.form_graph import FormGraph
 from .decimals import exact
+from .effort import GiveUp
+from .polynomials import MOST_GENERATORS
 
 # Each function as powers of the sine and cosine. Its hyperbolic twin ends in "h".
 CIRCULAR = {
@@ -65,15 +67,25 @@ Kernel = Atom | Root | Exponential | Wave
 
 
 class Multiples:
-    """Writes the arguments of one kind of function as whole multiples of as few steps as it can."""
+    """Writes the arguments of one kind of function as whole multiples of as few steps as it can.
+
+    A sum stays whole if the other arguments cannot add up to it. With `splits_freely`, it is split
+    as soon as it shares a term with one of them.
+    """
 
     def __init__(
         self, graph: FormGraph, arguments: Iterable[Edge], most: int, *, splits_freely: bool
     ) -> None:
-        self.graph, self.most, self.splits_freely = graph, most, splits_freely
+        self.graph, self.most = graph, most
         distinct = dict.fromkeys(arguments)
-        nodes = dict.fromkeys(n for _, n in distinct)
-        self._holders = Counter(m for n in nodes for _, m in self._terms(n))
+        self._split = {n for _, n in distinct}
+        if len(self._split) > MOST_GENERATORS:
+            raise GiveUp
+        is_split, before = any if splits_freely else all, None
+        while self._split != before:
+            before = self._split
+            holders = Counter(m for n in before for _, m in self._terms(n))
+            self._split = {n for n in before if is_split(holders[m] > 1 for _, m in self._terms(n))}
         self._sizes: dict[Hashable, list] = {}
         for argument in distinct:
             for c, n in self._parts(argument):
@@ -84,11 +96,8 @@ class Multiples:
         return args if op == "add" else ((1, number),)
 
     def _parts(self, argument: Edge) -> list[Edge]:
-        """A sum stays whole unless other arguments hold its terms too."""
         c, n = argument
-        shared = [self._holders[m] > 1 for _, m in self._terms(n)]
-        is_split = any(shared) if self.splits_freely else all(shared)
-        return [(c * d, m) for d, m in self._terms(n)] if is_split else [argument]
+        return [(c * d, m) for d, m in self._terms(n)] if n in self._split else [argument]
 
     def of(self, argument: Edge) -> Iterator[tuple[Step, int]]:
         for c, n in self._parts(argument):

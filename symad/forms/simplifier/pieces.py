@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from ...algebra.edges import Edge, Node
+from ...algebra.edges import Edge, Node, negate
 from ...algebra.graph import Graph
 from ..copying import Copy
 from .effort import Effort
@@ -15,11 +15,10 @@ from .surveying import ARITHMETIC, Survey
 # A sum or product with more operands or levels under it counts as a kernel in what uses it,
 # unless it turns out to be short.
 _MOST_EXTENT, _MOST_LEVELS, _MOST_REOPENED = 400, 10, 100
-# The effort that any form gets, and what each of its nodes adds.
-_EFFORT, _EFFORT_PER_NODE = 120_000, 100
 # The least that is worth giving to a piece, and the most that one rewriting may take.
 _LEAST_EFFORT, _MOST_EFFORT = 16_000, 80_000
 _NO_EFFORT = 300  # too little to rewrite anything
+_MOST_RETRIED = 40  # operations in a piece that is rewritten both before and after its parts
 # In a form with more nodes, a piece is tried only if it holds some kernel twice.
 _MOST_THOROUGH = 200
 _RELATED = frozenset({"exp", "pow", *WAVES})
@@ -34,18 +33,17 @@ def simplified(
     extents, closed = _pieces(source.nodes, copy.order, edges, shared)
     copy.coefficients = _coefficients(source.nodes, copy.order, edges, extents.keys() - closed)
     survey = Survey(copy.graph, [source.nodes[n] for n in copy.order])
-    shortener = _Shortener(survey, is_thorough=len(copy.order) <= _MOST_THOROUGH)
-    left, weight = _EFFORT + _EFFORT_PER_NODE * len(copy.order), sum(extents.values())
+    effort = Effort(len(copy.order))
+    shortener = _Shortener(survey, effort, is_thorough=len(copy.order) <= _MOST_THOROUGH)
+    waiting = sum(extents.values())
 
     def shortened(number: int, edge: Edge) -> Edge:
-        nonlocal left, weight
+        nonlocal waiting
         if number in extents:
             # Most pieces need less than their share, so each may take more.
-            allowed = min(left, max(_LEAST_EFFORT, 2 * left * extents[number] // weight))
-            effort, before = Effort(allowed), survey.size(edge)
-            edge = shortener.piece(edge, effort)
-            effort.earn(before - survey.size(edge), up_to=allowed)
-            left, weight = left - allowed + effort.left, weight - extents[number]
+            with effort.limited(max(_LEAST_EFFORT, 3 * effort.left * extents[number] // waiting)):
+                edge = shortener.piece(edge, is_head=True)
+            waiting -= extents[number]
         if number in shared or (number in closed and survey.size(edge) > _MOST_REOPENED):
             survey.closed.add(edge[1])
         return edge
@@ -86,13 +84,15 @@ def _coefficients(
 
 
 class _Shortener:
-    def __init__(self, survey: Survey, *, is_thorough: bool) -> None:
+    def __init__(self, survey: Survey, effort: Effort, *, is_thorough: bool) -> None:
         self.graph, self.survey, self.is_thorough = survey.graph, survey, is_thorough
+        self.effort = effort
         self._done: dict[Edge, Edge] = {}
         self._fruitless: set[tuple] = set()
         self._kernels: dict[int, Counter[int]] = {0: Counter()}
 
-    def piece(self, edge: Edge, effort: Effort) -> Edge:
+    def piece(self, edge: Edge, *, is_head: bool = False) -> Edge:
+        effort = self.effort
         if (
             not self.survey.is_open(edge[1])
             or effort.left < _NO_EFFORT
@@ -100,20 +100,14 @@ class _Shortener:
         ):
             return edge
         if edge not in self._done:
-            shorten = self._shortest if self.is_thorough else self._thriftily
-            self._done[edge] = shorten(edge, effort)
+            # A large model repeats itself, so what gained nothing once is not tried again.
+            pattern, before = None if self.is_thorough else self._pattern(edge), effort.left
+            best = edge if pattern in self._fruitless else self._shortest(edge, is_head)
+            effort.earn(self.survey.size(edge), self.survey.size(best), up_to=before)
+            if pattern and best == edge and before >= _LEAST_EFFORT // 2:
+                self._fruitless.add(pattern)
+            self._done[edge] = best
         return self._done[edge]
-
-    def _thriftily(self, edge: Edge, effort: Effort) -> Edge:
-        """A large model repeats itself, so what gained nothing once is not tried again."""
-        pattern, before = self._pattern(edge), effort.left
-        if pattern in self._fruitless:
-            return edge
-        best = self._shortest(edge, effort)
-        effort.earn(self.survey.size(edge) - self.survey.size(best), up_to=before)
-        if best == edge and before >= _LEAST_EFFORT // 2:
-            self._fruitless.add(pattern)
-        return best
 
     def _pattern(self, edge: Edge) -> tuple:
         """Return what pieces have in common if they differ only in their kernels' names."""
@@ -126,18 +120,21 @@ class _Shortener:
                 pattern.append((op, operands, data))
         return tuple(pattern)
 
-    def _shortest(self, edge: Edge, effort: Effort) -> Edge:
+    def _shortest(self, edge: Edge, is_head: bool) -> Edge:
         """Shorten the parts, which is cheap, and then the whole."""
-        size = self.survey.size
-        with effort.limited(effort.left // 2):
-            parts = min(edge, self._by_parts(edge, effort), key=size)
-        with effort.limited(_MOST_EFFORT):
+        size, effort = self.survey.size, self.effort
+        # However many parts there are, they leave some effort for the head of the piece.
+        with effort.limited(effort.left * 2 // 3 if is_head else effort.left):
+            parts = min(edge, self._by_parts(edge), key=size)
+        with effort.limited(_MOST_EFFORT if is_head else min(effort.left // 2, _MOST_EFFORT)):
             # The parts may have lost the angle or the root in which the whole is simplest.
-            whole = rewritten(self.survey, edge, effort)
-            is_best = parts == edge or size(whole) < size(parts)
-            return whole if is_best else rewritten(self.survey, parts, effort)
+            if parts != edge and size(edge) <= _MOST_RETRIED:
+                whole = rewritten(self.survey, edge, effort)
+                if size(whole) < size(parts):
+                    return whole
+            return rewritten(self.survey, parts, effort)
 
-    def _by_parts(self, edge: Edge, effort: Effort) -> Edge:
+    def _by_parts(self, edge: Edge) -> Edge:
         graph, (c, number) = self.graph, edge
         op, args, _ = graph.nodes[number]
         if op == "add":
@@ -146,10 +143,14 @@ class _Shortener:
             for term in args:
                 groups.setdefault(frozenset(self._kernels_in(term[1])), []).append(term)
             parts = [graph.add(terms) for terms in groups.values()] if len(groups) > 1 else args
-            whole = graph.add([self.piece(part, effort) for part in parts])
+            whole = graph.add([self._part(part) for part in parts])
         else:
-            whole = graph.rebuild(graph, number, [self.piece(arg, effort) for arg in args])
+            whole = graph.rebuild(graph, number, [self._part(arg) for arg in args])
         return graph.mul((c, 0), whole)
+
+    def _part(self, edge: Edge) -> Edge:
+        """A part and its negative are shortened once."""
+        return self.piece(edge) if edge[0] > 0 else negate(self.piece(negate(edge)))
 
     def _kernels_in(self, number: int) -> Counter[int]:
         """Count the uses of each kernel. Related functions count as their argument."""

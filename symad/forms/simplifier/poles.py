@@ -3,7 +3,10 @@
 `(1 - cos(x))/sin(x)` equals `sin(x)/(1 + cos(x))`, but only the second has a value at 0.
 """
 
-from ...algebra.edges import Edge
+from collections.abc import Container
+from itertools import combinations_with_replacement
+
+from ...algebra.edges import Edge, negate
 from ...algebra.op import OPS
 from .effort import Effort
 from .field import Ratio, monic
@@ -43,9 +46,41 @@ def _never_vanishes(reading: Reading, g: int) -> bool:
     return isinstance(kernel, Exponential) and not (kernel.base and kernel.base[1])
 
 
+def _powers(survey: Survey, edge: Edge) -> dict[int, tuple[Edge, ...]]:
+    """Return the base and exponent of each symbolic power whose base is not plainly positive."""
+    nodes = survey.graph.nodes
+    found = {n: nodes[n][1] for n in survey.inside([edge]) if nodes[n][0] == "pow"}
+    bases = {n: nodes[base[1]] for n, (base, _) in found.items() if base[1]}
+    return {n: found[n] for n, (_, _, data) in bases.items() if not getattr(data, "is_positive", 0)}
+
+
+def _has_new_powers(
+    survey: Survey, new: Edge, old: Edge, divisors: Container[Edge], effort: Effort
+) -> bool:
+    """Zero to a negative power is a pole too. A sum of the old exponents is not negative."""
+    graph, before = survey.graph, _powers(survey, old)
+    for number, (base, exponent) in _powers(survey, new).items():
+        if number in before or (1, base[1]) in divisors:
+            continue
+        own = {n: e for n, (b, e) in before.items() if b == base}
+        known = [*map(negate, own.values()), *(e for n, e in own.items() if (1, n) in divisors)]
+        for parts in (
+            p for count in (1, 2, 3) for p in combinations_with_replacement(known, count)
+        ):
+            effort.spend(20)
+            rest, node = graph.add([exponent, *parts])
+            if not node and rest >= 0:
+                break
+        else:
+            return True
+    return False
+
+
 def has_new_poles(survey: Survey, new: Edge, old: Edge, effort: Effort) -> bool:
     """Return whether `new` may divide by zero where `old` does not."""
     before = _divisors(survey, old)
+    if _has_new_powers(survey, new, old, before, effort):
+        return True
     added = [edge for edge in _divisors(survey, new) if edge not in before]
     if not added:
         return False

@@ -31,7 +31,7 @@ class Writing:
         """Yield a ratio as one product, and as sums of smaller ratios."""
         yield self.ratio(ratio)
         sums = [p for p, e in ratio.powers.items() if e == 1 and len(p) > 1]
-        if sums and len(ratio.powers) > 1:
+        if sums and ratio.side(-1):
             longest = max(sums, key=len)
             yield from self._collected(longest, ratio.times(monic([(longest, 1)]), -1))
 
@@ -145,11 +145,11 @@ class Writing:
                 for m, c in p.items()
             ]
             self._sums[p] = divisor, self.graph.add(terms)
-            rest = constant(1 / divisor)
-            others = (*self._collected(p, rest), *self._harmonics(p, rest))
-            if unexpanded := self.field.summands.get(p):
-                others += (self.graph.add([self.ratio(term.times(rest)) for term in unexpanded]),)
-            found = [self._sums[p], *((divisor, edge) for edge in others)]
+            found = [self._sums[p]]
+            for edge in self._other_sums(p, constant(1 / divisor)):
+                found.append((divisor, edge))
+                if 3 * self._bare(found[-1]) < self._bare(found[0]):
+                    break
             if spelled := self.reading.spellings.get(frozenset([(p, 1)])):
                 if has_floats:  # 0.1*x + 1 is the user's own, and x + 10.0 would not be
                     found = [way for way in found if self._bare(way) < self._bare(spelled) - 1]
@@ -157,6 +157,13 @@ class Writing:
                     found.insert(0, spelled)
             self._sums[p] = min(found, key=self._bare)
         return self._sums[p]
+
+    def _other_sums(self, p: Polynomial, rest: Ratio) -> Iterator[Edge]:
+        """Yield `p*rest` in other ways than term by term, the cheapest to find first."""
+        yield from self._harmonics(p, rest)
+        if summands := self.field.summands.get(p):
+            yield self.graph.add([self.ratio(term.times(rest)) for term in summands])
+        yield from self._collected(p, rest)
 
     def _bare(self, way: tuple[Fraction, Edge]) -> float:
         """A sum's number joins that of the product around it, so it is not counted."""
