@@ -25,6 +25,8 @@ class Recurrence:
     data: np.ndarray
     updates: list[sp.Expr]
     term: sp.Expr
+    # Whether symad gets the loss as a sum over the history, rather than one more state.
+    is_summed: bool = False
 
 
 def garch(steps: int) -> Recurrence:

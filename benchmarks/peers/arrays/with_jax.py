@@ -22,10 +22,8 @@ def loss_of(model: Recurrence) -> Callable:
         fixed = dict(zip(model.params, params, strict=True))
 
         def step(carried: list, row: jax.Array) -> tuple[list, None]:
-            values = fixed | dict(
-                zip([*model.states, *model.seen], [*carried[:-1], *row], strict=True)
-            )
-            *updates, term = translate([*model.updates, model.term], values, jnp)
+            known = zip([*model.states, *model.seen], [*carried[:-1], *row], strict=True)
+            *updates, term = translate([*model.updates, model.term], fixed | dict(known), jnp)
             return [*updates, carried[-1] + term], None
 
         starts = [*map(jnp.float64, translate(model.starts, fixed, jnp)), jnp.float64(0)]
