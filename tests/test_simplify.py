@@ -167,22 +167,21 @@ def test_floats_stay_tidy(expr):
         w * sqrt(1 - v**2 / c**2) / (1 - v * x / c),
         x * log(1 - v * x / c) / (1 - v * x / c) ** 2,
         sqrt(c - v) * w / (v - c - x) ** 3,
-        sin(c - v) / (c - v),
+        w * sin(v - c) / (v - c) + x * c,
         Piecewise((x / (1 - v), 1 - v > 0), (sqrt(1 - v), True)),
     ],
     ids=str,
 )
 def test_no_sum_shows_with_both_signs(expr):
-    sums = symad.Function([c, v, w, x], expr).hessian().expr.atoms(sp.Add)
-    inner = {s for whole in sums for term in whole.args for s in term.atoms(sp.Add)} | {
-        s for s in sums if s in expr.atoms(sp.Add)
-    }
-    assert inner and not [s for s in inner if -s in sums]
+    sums = symad.Function([c, v, w, x], expr).gradient().expr.atoms(sp.Add)
+    assert sums and not [s for s in sums if -s in sums]
 
 
 def test_a_sum_starts_with_a_minus_only_to_save_an_operation():
     assert str(symad.canonical(1 / (1 - 2 * exp(-x)) ** 2)) == "(1 - 2*exp(-x))**(-2)"
     assert str(symad.canonical(a / (1 - v / c) ** 2)) == "a/(1 - v/c)**2"
+    nested = a * ((3 - x / c) * exp(x) - 3)
+    assert symad.canonical(nested) == nested
     assert str(symad.canonical(-a * (x - 1))) == "a*(1 - x)"
     slope = symad.Function(x, exp(-x) * sin(x)).diff(x)
     assert str(slope) == "f(x) = (cos(x) - sin(x))*exp(-x)"
@@ -252,7 +251,7 @@ def test_work_on_what_will_not_simplify_grows_linearly(monkeypatch):
     for count in (20, 80):
         spent.clear()
         symad.simplify(sum(sqrt(x + k) / (sqrt(x**2 + k) + sin(k * x)) for k in range(1, count)))
-        assert 0 < sum(spent) <= 150_000 + 1500 * count
+        assert 0 < sum(spent) <= 130_000 + 1500 * count
 
 
 def test_kernels_do_not_load_the_simplifier():

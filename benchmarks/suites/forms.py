@@ -41,7 +41,7 @@ def run(bench: Bench) -> None:
             lines,
         )
     if bench.wants("textbook"):
-        heads = ["f", "symad.diff", "operations", "sympy.diff", "operations"]
+        heads = ["f", "symad.diff", "operations", "sympy.diff", "operations", "simplified"]
         show("Textbook derivatives by x", heads, [textbook_line(bench, f) for f in TEXTBOOK])
 
 
@@ -54,4 +54,5 @@ def textbook_line(bench: Bench, f: sp.Expr) -> list[str]:
     differs = not abs(values[0] - values[1]) <= 1e-12 * abs(values[1])
     bench.faults += differs
     text = f"`{ours}`" + " **MISMATCH**" * differs
-    return [f"`{f}`", text, str(sp.count_ops(ours)), f"`{theirs}`", str(sp.count_ops(theirs))]
+    counts = [str(sp.count_ops(form)) for form in (ours, theirs, sp.simplify(theirs))]
+    return [f"`{f}`", text, counts[0], f"`{theirs}`", *counts[1:]]

@@ -60,7 +60,8 @@ def _halved(model: Built) -> Built:
         return model
     given = Form(graph.nodes, edges, graph)
     short = _simplified(given, keep_shared=False)
-    if 2 * short.size > given.size or (graph.for_steps and _cost(short) >= _cost(given)):
+    is_halved = 2 * short.size <= given.size != 0
+    if not is_halved or (graph.for_steps and _cost(short) >= _cost(given)):
         return model
     rest = iter(short.edges)
     return Built(short.graph, [result.with_edges(rest) for result in model.results], short.edges)

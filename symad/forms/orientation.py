@@ -18,7 +18,7 @@ from .writer import Writer
 _BOTH_SIGNS, _OPERATION, _LEADING = 100, 10, 3
 # SymPy takes long to find the order in which it prints a larger sum.
 _MOST_ORDERED = 100
-_MOST_SWEEPS = 4
+_MOST_SWEEPS, _MOST_PAIRED = 4, 32
 _TURNABLE = ("add", "select")
 
 
@@ -36,31 +36,35 @@ Penalty = tuple[int, list[_Sign]]  # it is due if all the signs are negative
 
 def best_turns(writer: Writer) -> set[int]:
     """Return the nodes to turn, given a writer that has written the form with none turned."""
-    affected: dict[int, list[Penalty]] = {}
-    for penalty in _Penalties(writer).all():
-        for number in frozenset().union(*(sign.flipped_by for sign in penalty[1])):
-            affected.setdefault(number, []).append(penalty)
+    penalties = list(_Penalties(writer).all())
+    affected: dict[int, list[int]] = {}
+    for k, (_, signs) in enumerate(penalties):
+        for number in frozenset().union(*(sign.flipped_by for sign in signs)):
+            affected.setdefault(number, []).append(k)
     turned: set[int] = set()
 
-    def total(number: int) -> int:
+    def total(move: frozenset[int]) -> int:
         return sum(
             weight
-            for weight, signs in affected[number]
+            for weight, signs in (penalties[k] for k in {k for n in move for k in affected[n]})
             if all(sign.is_negative != len(sign.flipped_by & turned) % 2 for sign in signs)
         )
 
-    def turn_if_better(number: int, slack: int) -> bool:
-        before = total(number)
-        turned.symmetric_difference_update({number})
-        if not (is_better := total(number) < before - slack):
-            turned.symmetric_difference_update({number})
+    def turn_if_better(move: frozenset[int], slack: int) -> bool:
+        before = total(move)
+        turned.symmetric_difference_update(move)
+        if not (is_better := total(move) < before - slack):
+            turned.symmetric_difference_update(move)
         return is_better
 
-    choices = [number for number in reversed(writer.order) if number in affected]
+    moves = [frozenset({number}) for number in reversed(writer.order) if number in affected]
+    # Two sums that flip one sign can be turned together, which leaves that sign as it is.
+    flips = dict.fromkeys(sign.flipped_by for _, signs in penalties for sign in signs)
+    moves += [f for f in flips if len(f) == 2 and sum(len(affected[n]) for n in f) <= _MOST_PAIRED]
     # First the sums that have no choice, since the others adapt to those.
     for slack in (_BOTH_SIGNS // 2, _OPERATION, 0):
         for _ in range(_MOST_SWEEPS):
-            if not sum(turn_if_better(number, slack) for number in choices):
+            if not sum(turn_if_better(move, slack) for move in moves):
                 break
     return turned
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 # What any form gets, and what each of its nodes adds. The bonus has to be earned.
-_EFFORT, _EFFORT_PER_NODE = 120_000, 100
+_EFFORT, _EFFORT_PER_NODE = 100_000, 100
 _BONUS, _BONUS_PER_NODE, _BONUS_PER_SAVING = 30_000, 1200, 1500
 
 

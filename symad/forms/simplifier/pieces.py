@@ -18,7 +18,7 @@ _MOST_EXTENT, _MOST_LEVELS, _MOST_REOPENED = 400, 10, 100
 # The least that is worth giving to a piece, and the most that one rewriting may take.
 _LEAST_EFFORT, _MOST_EFFORT = 16_000, 80_000
 _NO_EFFORT = 300  # too little to rewrite anything
-_MOST_RETRIED = 40  # operations in a piece that is rewritten both before and after its parts
+_MOST_TRIED_WHOLE = 100  # operations in a piece that is rewritten before its parts are
 # In a form with more nodes, a piece is tried only if it holds some kernel twice.
 _MOST_THOROUGH = 200
 _RELATED = frozenset({"exp", "pow", *WAVES})
@@ -92,12 +92,9 @@ class _Shortener:
         self._kernels: dict[int, Counter[int]] = {0: Counter()}
 
     def piece(self, edge: Edge, *, is_head: bool = False) -> Edge:
+        """Return a piece, or a part of one, as short as it can be made."""
         effort = self.effort
-        if (
-            not self.survey.is_open(edge[1])
-            or effort.left < _NO_EFFORT
-            or not self._may_shorten(edge[1])
-        ):
+        if effort.left < _NO_EFFORT or not self._may_shorten(edge[1], is_head):
             return edge
         if edge not in self._done:
             # A large model repeats itself, so what gained nothing once is not tried again.
@@ -121,18 +118,25 @@ class _Shortener:
         return tuple(pattern)
 
     def _shortest(self, edge: Edge, is_head: bool) -> Edge:
-        """Shorten the parts, which is cheap, and then the whole."""
-        size, effort = self.survey.size, self.effort
+        """Shorten the parts, which leaves less to do, and then the whole.
+
+        A small piece is first tried whole. That is often all it needs, and its parts could lose
+        the angle or the root in which it is simplest.
+        """
+        size, effort, best = self.survey.size, self.effort, edge
+        is_small = is_head and self.is_thorough and size(edge) <= _MOST_TRIED_WHOLE
+        if is_small and 2 * size(best := self._whole(edge, effort.left // 2)) <= size(edge):
+            return best
         # However many parts there are, they leave some effort for the head of the piece.
         with effort.limited(effort.left * 2 // 3 if is_head else effort.left):
             parts = min(edge, self._by_parts(edge), key=size)
-        with effort.limited(_MOST_EFFORT if is_head else min(effort.left // 2, _MOST_EFFORT)):
-            # The parts may have lost the angle or the root in which the whole is simplest.
-            if parts != edge and size(edge) <= _MOST_RETRIED:
-                whole = rewritten(self.survey, edge, effort)
-                if size(whole) < size(parts):
-                    return whole
-            return rewritten(self.survey, parts, effort)
+        if is_small and size(best) <= size(parts):
+            return best
+        return self._whole(parts, effort.left if is_head else effort.left // 2)
+
+    def _whole(self, edge: Edge, allowed: int) -> Edge:
+        with self.effort.limited(min(allowed, _MOST_EFFORT)):
+            return rewritten(self.survey, edge, self.effort)
 
     def _by_parts(self, edge: Edge) -> Edge:
         graph, (c, number) = self.graph, edge
@@ -165,8 +169,12 @@ class _Shortener:
             self._kernels[number] = found
         return self._kernels[number]
 
-    def _may_shorten(self, number: int) -> bool:
+    def _may_shorten(self, number: int, is_head: bool) -> bool:
+        """Little cancels in what holds each kernel once, though `1/(1 + 1/x)` does get shorter."""
+        if not self.survey.is_open(number):
+            return False
         if max(self._kernels_in(number).values(), default=0) > 1:
             return True
         nodes = self.graph.nodes
-        return self.is_thorough and any(nodes[n][1] for _, n in nodes[number][1])
+        ops = {nodes[n][0] for _, n in nodes[number][1] if nodes[n][1]}
+        return self.is_thorough and bool(ops if is_head else ops.intersection(ARITHMETIC))
