@@ -259,8 +259,9 @@ acsch = define("acsch", sp.acsch, lambda y, x: (-_reciprocal_root(x, 1),), [-3.0
 
 def _shares(y: Term, operands: tuple[Term, ...], direction: int) -> list[Term]:
     """Ties share the slope evenly. A NaN has no order, so it reaches every slope."""
-    # Each of these slopes lists all the other operands, so they suit only a few.
-    if y.graph.for_closed_forms and 1 < len(operands) <= 8:
+    # Each of these slopes lists all the other operands, so they suit only a few. Steps do better
+    # to name the number of ties.
+    if y.graph.for_closed_forms and 1 < len(operands) <= (2 if y.graph.for_steps else 8):
         others = (operands[:k] + operands[k + 1 :] for k in range(len(operands)))
         extreme = maximum if direction > 0 else minimum
         rivals = (extreme(*rest) if len(rest) > 1 else rest[0] for rest in others)

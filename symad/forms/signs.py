@@ -1,11 +1,12 @@
 """Turn steps round, `b - a` for `a - b`, wherever that leaves fewer minus signs to write."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import sympy
 
 from ..algebra.edges import CONDITIONS, Edge, Node, negate
+from ..algebra.op import OPS
 from .measure import count_uses, depth_first
 
 # Each trial is a pass over the form, so only small forms are searched.
@@ -28,17 +29,12 @@ def with_fewest_signs(nodes: list[Node], edges: list[Edge]) -> tuple[list[Node],
             for n in order
             if nodes[n][0] in ("add", "select") or (nodes[n][0] == "mul" and uses[n] > 1)
         ]
-        best = current = _minus_signs(*with_turns(turned))
-        trial = turned
-        # The middle rounds also take turns that gain nothing, which often open one that does.
         sums = [n for n in choices if nodes[n][0] == "add"]
-        for slack, tried in ((0, sums), (0, choices), (1, choices), (1, choices), (0, choices)):
-            for number in reversed(tried) if best else ():
-                count = _minus_signs(*with_turns(trial ^ {number}))
-                if count < current + slack:
-                    current, trial = count, trial ^ {number}
-                if current < best:
-                    best, turned = current, trial
+        selects = {n for n in choices if nodes[n][0] == "select"}
+        # A Piecewise and the sums in it have to turn together, so the search starts both ways.
+        starts = [set(), selects] if selects else [set()]
+        found = (_search(lambda t: _minus_signs(*with_turns(t)), s, sums, choices) for s in starts)
+        turned = min(found, key=lambda pair: pair[0])[1]
     changed, edges = with_turns(turned)
     nodes = [*nodes, ("constant", (), sympy.S.NegativeOne)]
     minus_one, shared = len(nodes) - 1, {}
@@ -51,6 +47,23 @@ def with_fewest_signs(nodes: list[Node], edges: list[Edge]) -> tuple[list[Node],
             op, args, data = "mul", (*args, (1, minus_one)), (*data, 1)
         nodes[number] = op, args if op == "add" else tuple(shared.get(a, a) for a in args), data
     return nodes, [shared.get(edge, edge) for edge in edges]
+
+
+def _search(
+    count_signs: Callable[[set[int]], int], start: set[int], sums: list[int], choices: list[int]
+) -> tuple[int, set[int]]:
+    """Return the fewest minus signs that turning one node at a time leads to, and the turns."""
+    best = current = count_signs(start)
+    turned = trial = start
+    # The middle rounds also take turns that gain nothing, which often open one that does.
+    for slack, tried in ((0, sums), (0, choices), (1, choices), (1, choices), (0, choices)):
+        for number in reversed(tried) if best else ():
+            count = count_signs(trial ^ {number})
+            if count < current + slack:
+                current, trial = count, trial ^ {number}
+            if current < best:
+                best, turned = current, trial
+    return best, turned
 
 
 def _turn(
@@ -68,6 +81,9 @@ def _turn(
             args = tuple((own * c, n) for c, n in args)
         elif op == "select":
             args = (args[0], *((own * c, n) for c, n in args[1:]))
+        elif op in OPS and OPS[op].parity and nodes[args[-1][1]][0] == "select":
+            own = args[-1][0] if OPS[op].parity == "odd" else 1
+            args = (*args[:-1], (1, args[-1][1]))
         elif op in CONDITIONS and op != "and" and max(args)[0] <= 0:
             args = negate(args[1]), negate(args[0])
         elif op == "mul" and all(exponent == int(exponent) for exponent in data):
@@ -114,4 +130,6 @@ def _minus_signs(nodes: dict[int, Node], edges: list[Edge]) -> int:
     own = sum(
         op == "negated" or (op == "add" and max(args)[0] < 0) for op, args, _ in nodes.values()
     )
+    branches = (arg for op, args, _ in nodes.values() if op == "select" for arg in args[1:])
+    own += sum(c < 0 and nodes[n][0] == "constant" for c, n in branches if n)
     return own + len(set(_negated(nodes, edges)))
