@@ -215,6 +215,19 @@ def test_a_planar_arm_reads_in_sums_of_angles():
     assert sum(map(sp.count_ops, [*dict(assignments).values(), *results])) == 10
 
 
+@pytest.mark.parametrize(
+    ("expr", "most"),
+    [
+        ((sqrt(x) + log(sqrt(x) * exp(sqrt(x)) + exp(sqrt(x)))) ** 5, 14),
+        (sqrt(asin(Piecewise((-y, a > Rational(-2, 3)), (x, True)))), 22),
+    ],
+    ids=str,
+)
+def test_simplifying_does_not_lengthen_steps(expr, most):
+    assignments, results = symad.Function([a, x, y], expr).gradient().steps
+    assert sum(map(sp.count_ops, [*dict(assignments).values(), *results])) <= most
+
+
 def test_the_volume_element_of_spherical_coordinates():
     point = [r * sin(x) * cos(y), r * sin(x) * sin(y), r * cos(x)]
     jacobian = symad.Function([r, x, y], point).jacobian().expr

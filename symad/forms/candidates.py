@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+import sympy
+
 from ..algebra.edges import Edge, Node
 from ..algebra.form_graph import FormGraph
 from ..algebra.graph import Graph
@@ -13,10 +15,11 @@ from .factoring import Style, factored
 from .measure import shared_cost, written_size
 from .pairs import with_shared_pairs
 from .signs import with_fewest_signs
+from .writer import Writer
 
 # Forms with more nodes than this get one way of each, so that the time stays in proportion.
 _MOST_TRIED = 2500
-_FINALISTS = 3
+_FINALISTS, _CLOSE_CALL = 3, 3
 # How large a product or sum may be and still be multiplied into the derivatives that use it.
 OPENED, CLOSED = 16, 0
 # Given how far to open operands and a mode, returns a graph and the edges to write.
@@ -124,7 +127,14 @@ def _shortest_with_names(sources: Sequence[Form], is_small: bool) -> tuple[Form,
     return min(finalists, key=lambda pair: _cost(pair[0]))
 
 
-def shortest_steps(derive: Derivation, modes: Sequence[Mode]) -> Form:
+def _written_operations(writer: Writer) -> int:
+    values = [value for _, value in writer.assignments()]
+    return sum(map(sympy.count_ops, [*values, *writer.results()]))
+
+
+def shortest_steps(
+    derive: Derivation, modes: Sequence[Mode], writer: Callable[[Form], Writer]
+) -> Form:
     derived = list(_derivations(derive, modes))
     sources, is_small = [Form(g.nodes, edges, g) for g, edges, _ in derived], derived[0][2]
     plain, source = _shortest_with_names(sources, is_small)
@@ -132,4 +142,10 @@ def shortest_steps(derive: Derivation, modes: Sequence[Mode]) -> Form:
     tries = [(source, True), *[(min(sources, key=lambda form: form.size), False)] * is_small]
     simplified = (_simplified(form, keep_shared=keep_shared) for form, keep_shared in tries)
     shorter = [form for form in simplified if _cost(form) < _cost(source)]
-    return min(plain, _shortest_with_names(shorter, is_small)[0], key=_cost) if shorter else plain
+    if not shorter:
+        return plain
+    short = _shortest_with_names(shorter, is_small)[0]
+    # SymPy changes a little as it evaluates, so a close call is decided on what is written.
+    if is_small and 0 < _cost(plain) - _cost(short) <= _CLOSE_CALL:
+        return min(plain, short, key=lambda form: _written_operations(writer(form)))
+    return min(plain, short, key=_cost)

@@ -110,7 +110,8 @@ class Forms:
         )
 
     def steps(self) -> tuple[list, list[sympy.Expr]]:
-        writer = self.writer(shortest_steps(partial(self.derive, for_steps=True), self.modes))
+        derive = partial(self.derive, for_steps=True)
+        writer = self.writer(shortest_steps(derive, self.modes, self.writer))
         assignments = list(writer.assignments())
         pairs = zip(self.results, self._by_result(iter(writer.results())), strict=True)
         return assignments, [entry for pair in pairs for entry in self._flat(*pair)]
