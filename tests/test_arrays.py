@@ -298,3 +298,29 @@ def test_sympy_leaves_bound_symbols_alone():
 def test_bad_input(make, message):
     with pytest.raises(symad.SymadError, match=message):
         make()
+
+
+@pytest.mark.parametrize(
+    "whole",
+    [
+        squares,
+        pairs,
+        array(a**3 * i * u[j], (i, 1, 2), (j, 0, n - 1)),
+        array([[a], [a * a]]),
+        array(sp.Sum(a**3 * u[i] * j, (i, 0, n - 1)) * sp.Sum(a * u[i], (i, 0, j)), (j, 0, 3)),
+        array(WEIGHTS),
+        symad.scan([x, b], [a * b + u[i], sp.sin(x * b)], [a, 1], (i, 0, n - 1)),
+    ],
+    ids=str,
+)
+def test_diff_and_simplify_take_a_whole_array(whole):
+    f = Function([a, b, u], whole)
+    assert_close(Function([a, b, u], symad.diff(whole, a, 2))(*P, U), f.diff(a, 2)(*P, U))
+    assert_close(Function([a, b, u], symad.simplify(whole))(*P, U), f(*P, U))
+
+
+def test_the_derivative_of_an_array_keeps_its_limits_and_its_index_is_no_variable():
+    assert symad.diff(array(a * a * i, (i, 1, n)), a) == array(2 * a * i, (i, 1, n))
+    assert symad.diff(array(a * i, (i, 1, n)), i) == array(0, (i, 1, n))
+    with pytest.raises(TypeError, match="one variable at a time"):
+        symad.diff(squares, sp.Matrix([a, b]))

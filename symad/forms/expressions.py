@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+import numpy as np
 import sympy
 from sympy.logic.boolalg import Boolean
 
@@ -17,15 +18,18 @@ from ..building.derive import Mode, derive_from_models
 from ..building.elaboration import elaborate
 from ..building.inlining import inlined
 from ..building.requests import expand_orders
+from ..constructs.arrays import Array, Comprehension
+from ..constructs.recurrences import Scan
 from ..definition import Shape
-from ..errors import InputValueError, UnsupportedError
+from ..errors import InputTypeError, InputValueError, UnsupportedError
+from ..inputs import expression, flatten
 from ..reading.derivatives import derivative_by, require_independent
-from ..reading.model import expression, flatten
 from ..reading.source import translator
 from ..reading.translate import Translator
 from .candidates import Form, shortest_expression
 from .orientation import best_turns
-from .writer import Writer
+from .recurrences import with_loops_merged
+from .writer import Writer, unused_names
 
 MOST_OPERATIONS = 200_000
 _MOST_ROUNDS = 4
@@ -68,18 +72,41 @@ def write_settled(
     return write().in_full(turned) if turned else exprs
 
 
-def _entrywise(change: Callable[[sympy.Basic], sympy.Expr], array: Any) -> Any:
-    if isinstance(array, sympy.MatrixBase) or (array.shape and all(array.shape)):
-        return array.applyfunc(change)
+def _entrywise(change: Callable[[sympy.Basic], sympy.Expr], entries: Any) -> Any:
+    if isinstance(entries, sympy.MatrixBase) or (entries.shape and all(entries.shape)):
+        return entries.applyfunc(change)
     # SymPy's applyfunc fails on an Array with no axes or no entries.
-    entries = [change(entry) for entry in flatten(array, "The input")[1]]
-    return type(array)(entries, array.shape) if array.shape else type(array)(*entries)
+    changed = [change(entry) for entry in flatten(entries, "The input")[1]]
+    return type(entries)(changed, entries.shape) if entries.shape else type(entries)(*changed)
+
+
+def _elementwise(change: Callable[[Any], Any], whole: Array) -> Array:
+    """Change the formula for the elements. The indices are hidden, as they are no variables."""
+    if isinstance(whole, Comprehension):
+        limits, entries, shape = whole.limits, whole.inside, whole.entry_shape
+    else:
+        shape = whole.state_shape if isinstance(whole, Scan) else ()
+        axes = range(len(whole.shape) - len(shape))
+        names = unused_names({str(symbol) for symbol in whole.free_symbols}, "ijklm")
+        indices = [sympy.Symbol(next(names), integer=True) for _ in axes]
+        limits = [(indices[axis], sympy.S.Zero, whole.exact_length(axis) - 1) for axis in axes]
+        entries = [whole.element([*indices, *place]) for place in np.ndindex(shape)]
+    hidden = {index: sympy.Dummy(index.name, integer=True) for index, _, _ in limits}
+    changed = sympy.Tuple(*(change(entry.xreplace(hidden)) for entry in entries))
+    # A Sum inside may have taken an index's name, and would capture it.
+    taken = {str(symbol) for symbol in changed.atoms(sympy.Symbol)}
+    shown = {dummy: index for index, dummy in hidden.items() if str(index) not in taken}
+    indices = [shown.get(dummy, dummy) for dummy in hidden.values()]
+    ends = [end for _, *own in limits for end in own]
+    return Comprehension.of(indices, changed.xreplace(shown), ends, shape).unwrapped()
 
 
 def _each(expr: Any, change: Callable[[sympy.Basic], sympy.Expr], statements: type) -> Any:
     """Change each entry of a container, and each side of the conditions that are `statements`."""
     if isinstance(expr, _ARRAYS):
         return _entrywise(change, expr)
+    if isinstance(expr, Array):
+        return _elementwise(partial(_each, change=change, statements=statements), expr)
     if isinstance(expr, list | tuple):
         return type(expr)(_each(item, change, statements) for item in expr)
     if isinstance(expr, statements) and not isinstance(expr, sympy.Expr):
@@ -127,7 +154,7 @@ def _derive(
         known = dict(zip(rates, _read(graph, list(rates.values()))[1], strict=True))
         (result,) = derive_from_models(graph, derived, [slope], known)
         slope = [*result.values(), ZERO][0]
-    return graph, [slope]
+    return graph, with_loops_merged(graph, [slope])
 
 
 def _written(form: Form, t: Translator) -> sympy.Expr:
@@ -182,6 +209,10 @@ def diff(expr: Any, *variables: Any) -> Any:
 
 def _by_array(expr: Any, variables: Any) -> Any:
     """As in SymPy, the axes of the variables come first."""
+    if isinstance(expr, Array):
+        raise InputTypeError(
+            "Differentiate a symad array by one variable at a time, or use a Function's jacobian."
+        )
     if not isinstance(expr, _ARRAYS):
         return _entrywise(lambda variable: diff(expression(expr, "The input"), variable), variables)
     slopes = [diff(expr, variable) for variable in flatten(variables, "The variables")[1]]

@@ -13,7 +13,7 @@ from ..algebra.structure import NOTHING, STRUCTURED, scope_of
 from ..codegen.progress import track
 from ..constructs.arrays import Array
 from ..definition import Shape
-from ..reading.model import asking_sympy
+from ..inputs import asking_sympy
 from ..structured import unevaluated
 from ..structured.indices import INDEX
 from ..trees import is_enclosed

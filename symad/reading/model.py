@@ -12,15 +12,7 @@ from ..calls import parts
 from ..constructs.arrays import Array, array
 from ..definition import Argument, Model, Output
 from ..errors import InputTypeError, InputValueError
-from ..inputs import (
-    EXPLICIT,
-    SEQUENCES,
-    asking_sympy,  # noqa: F401
-    expression,
-    flatten,
-    is_variable,
-    matrix_shape,
-)
+from ..inputs import EXPLICIT, SEQUENCES, expression, flatten, is_variable, matrix_shape
 from ..trees import describe, postorder
 
 _STEP_NAMES = sympy.Symbol, sympy.MatrixSymbol, sympy.IndexedBase
