@@ -27,6 +27,7 @@ from .calls import Call, Callee, Outline
 from .codegen import foreign
 from .codegen.system.vectorcall import with_vectorcall
 from .composition import value_of
+from .constructs.naming import with_named_roots
 from .definition import Definition, Kind, Model
 from .errors import InputTypeError, InputValueError, require_scipy
 from .reading.model import read_model
@@ -228,7 +229,8 @@ class Function:
         >>> symad.Function([x, y], sympy.sin(x * y)).gradient().steps
         ([(x0, cos(x*y))], [x0*y, x*x0])
         """
-        return forms.steps(self.definition, self.built.results)
+        found = forms.steps(self.definition, self.built.results)
+        return with_named_roots(*found, self.definition.arguments)
 
     @property
     def sparsity(self) -> Any:

@@ -45,6 +45,9 @@ def test_kepler_converges_everywhere_at_high_eccentricity():
 def test_keplers_slope_reads_as_in_a_textbook():
     slope = Function([a, b], kepler(a, b)).diff(a)
     assert slope.expr == 1 / (1 - b * sp.cos(kepler(a, b)))
+    ((name, _),), results = slope.steps
+    assert (name, results) == (E, [1 / (1 - b * sp.cos(E))])
+    assert Function([a, b], results[0], slope.steps[0]).diff(b).check(1, 0.5).ok
 
 
 NEAR = [

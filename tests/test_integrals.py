@@ -92,6 +92,11 @@ KNOWN = {
     "impulse": (over(cos(x) * sp.DiracDelta(x**3 - p), -oo, oo), None, [2]),
     "many waves": (over(cos(p * x), 0, 1), sin(p) / p, [1000]),
     "waves for ever": (over(cos(p * x) / (1 + x**2), 0, oo), pi / 2 * exp(-p), [1]),
+    "very long waves": (
+        over(p**2 * cos(x / 10**9) / (1 + x**2), 0, oo),
+        p**2 * pi / 2 * exp(-1e-9),
+        [1],
+    ),
     "waves on a slope": (over(p**2 * sin(p * x) ** 2 / x**2, 0, oo), pi / 2 * p**3, [1]),
     "complex": (over(exp(I * p * x - x**2), -oo, oo), sqrt(pi) * exp(-(p**2) / 4), [1]),
     "disc": (Integral(1, (y, -sqrt(p**2 - x**2), sqrt(p**2 - x**2)), (x, -p, p)), pi * p**2, [2]),

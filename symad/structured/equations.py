@@ -46,7 +46,7 @@ class _Form(NamedTuple):
 class Implicit(WithParts):
     """(*unknowns, *residuals, *hints). Its data is how many unknowns, and what the hints are."""
 
-    is_loop = is_named_as_bound = True
+    is_loop = True
 
     def of(
         self,

@@ -117,7 +117,9 @@ class WavyEnd(End):
 
     def error_of(self, cell: Cell, sums: Sums) -> Real:
         is_fading = cell.leg.is_far & ~cell.is_end & ~(self.waves.cells_before < _WAVY)
-        return is_fading.choose(sums.error + sums.faded_error, sums.error)
+        # However smooth the rest looks, waves that are longer than all seen so far may begin in it.
+        at_end = (cell.leg.is_far & cell.is_end).choose(sums.size * 5e-4, 0)
+        return sums.error + is_fading.choose(sums.faded_error, at_end)
 
     def accept(self, is_accepted: Real, sums: Sums) -> None:
         self.waves.cells += is_accepted.choose(1, 0)
