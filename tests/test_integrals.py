@@ -45,6 +45,16 @@ KNOWN = {
         1 + sqrt(pi * p**3) / 1e4,
         [1],
     ),
+    "peak on an edge": (
+        over(p**2 * exp(-6 * (x + 2048.07) ** 2), -oo, oo),
+        p**2 * sqrt(pi / 6),
+        [1],
+    ),
+    "peak in a logarithm": (
+        over(p**2 * exp(-1e4 * (log(x) - p) ** 2) / x, 0, oo),
+        p**2 * sqrt(pi) / 100,
+        [8.6, 30],
+    ),
     "front": (over(x / (1 + exp((x - 1) / p)), 0, oo), (3 + (pi * p) ** 2) / 6, [1e-3]),
     "high power": (over((1 - x) ** p, 0, 1), 1 / (p + 1), [1e7]),
     "singular at zero": (over(x ** (p - 1), 0, 1), 1 / p, [0.5, 0.01]),

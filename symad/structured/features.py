@@ -10,6 +10,7 @@ from ..algebra.op import OPS, Term
 from ..algebra.patterns import terms_of
 from ..algebra.structure import STRUCTURED
 from ..errors import UnsupportedError
+from ..lowering.quadrature import UNLIMITED
 from .bodies import depends_on, slope_by
 from .indices import INDEX
 from .reductions import LARGEST
@@ -29,7 +30,7 @@ _SINGULAR = frozenset(
     {"power_log", "odd_power", "cbrt", "acosh_slope", "log_expm1", "hypot", "erfinv", "erfcinv"}
     | {"elliptic_k", "elliptic_e", "elliptic_e_slope", "besselk", "bessely", "expint", "Ci", "Chi"}
 )
-_HIGH_POWER, _SMALL = 50, 3
+_HIGH_POWER, _SMALL, _MOST_E_FOLDS = 50, 3, 64
 
 
 def _varying(graph: Graph, body: Edge, x: Edge) -> list[int]:
@@ -111,7 +112,10 @@ def may_hide(graph: Graph, body: Edge, x: Edge, below: Edge, above: Edge, is_far
         is_near = ~(~(size < rate * Term(graph, below)) & ~(size < -rate * Term(graph, above)))
         hides = (size > _SMALL) & is_near
         if bend.edge[0]:
-            hides &= u * bend < 0.9 * slope**2
+            # One that falls with the logarithm of x may get there, however far that is.
+            is_endless = ~(Term(graph, below) + Term(graph, above) < UNLIMITED)
+            is_falling = size < table.absolute(slope * Term(graph, x)) * _MOST_E_FOLDS
+            hides &= (u * bend < 0.9 * slope**2) | (is_endless & is_falling)
         if not ops.isdisjoint(_WAVING):
             hides &= Term(graph, is_far) <= 0
         condition = hides.edge

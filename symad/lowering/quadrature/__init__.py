@@ -8,7 +8,7 @@ position and a width are all that there is to remember. What is split off an end
 Each integrand decides for itself which cells it accepts, so it has the same bits in any company.
 """
 
-from .cells import Integrand, Place, Sample
+from .cells import UNLIMITED, Integrand, Place, Sample
 from .legs import integrate
 
-__all__ = ["Integrand", "Place", "Sample", "integrate"]
+__all__ = ["UNLIMITED", "Integrand", "Place", "Sample", "integrate"]

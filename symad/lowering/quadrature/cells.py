@@ -9,6 +9,7 @@ from ..real import Real
 from ..routines import Variables, is_finite, repeat
 from .kronrod import RULE
 
+UNLIMITED = 1e300  # how far a node looks that has no neighbour
 _SMOOTHINGS = 4
 
 
@@ -88,15 +89,19 @@ def apply_rule(sampler: Sampler, integrands: Sequence[Integrand], cell: Cell) ->
         [Variables(fine=0, coarse=0) for _ in range(own.width * (1 + own.may_wave))]
         for own in integrands
     ]
-    # The end of an infinite leg has all the rest of the line, so its nodes look outwards only.
-    outward = (leg.length < 0).choose(1e300, 0), (leg.length < 0).choose(0, 1e300)
+    is_rest = leg.is_far & cell.is_end
+    is_end_below = ((leg.length > 0) & ~leg.is_far) | ((leg.length < 0) & leg.is_far)
     with repeat(program, len(RULE), *wholes, *(p for own in parts for p in own)) as k:
         node, fine, coarse, gap = (Real(program, *rule.read(k, j)) for j in range(4))
         t = node.call("fma", width, cell.bottom)
         # The offset and its slope by t, each over the leg's length.
         scaled = leg.is_far.choose(inverse := 1 / t, t)
         stretch = leg.is_far.choose(inverse * inverse, 1) * (abs(leg.length) * width)
-        below, above = ((leg.is_far & cell.is_end).choose(own, gap * stretch) for own in outward)
+        # The nodes of the rest of an infinite leg look outwards, and only the innermost inwards.
+        # At any other end, the nearest node looks further, since much may lie on a small scale.
+        endward = is_rest.choose(UNLIMITED, (cell.is_end & (node < 0.01)).choose(1, gap) * stretch)
+        inward = (is_rest & (node < 0.99)).choose(0, gap * stretch)
+        below, above = is_end_below.choose(endward, inward), is_end_below.choose(inward, endward)
         place = Place(leg.anchor, scaled * leg.length, below, above, leg.is_far.choose(1, 0))
         fine, coarse = fine * stretch, coarse * stretch
         for sample, whole, own in zip(sampler(place), wholes, parts, strict=True):
