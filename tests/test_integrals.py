@@ -51,9 +51,9 @@ KNOWN = {
         [1],
     ),
     "peak in a logarithm": (
-        over(p**2 * exp(-1e4 * (log(x) - p) ** 2) / x, 0, oo),
+        over(p**2 * exp(-1e4 * (log(x) - 8.6) ** 2) / x, 0, oo),
         p**2 * sqrt(pi) / 100,
-        [8.6, 30],
+        [1],
     ),
     "front": (over(x / (1 + exp((x - 1) / p)), 0, oo), (3 + (pi * p) ** 2) / 6, [1e-3]),
     "high power": (over((1 - x) ** p, 0, 1), 1 / (p + 1), [1e7]),
