@@ -112,8 +112,9 @@ def test_rows_between_long_stiff_steps():
     assert_allclose(f(1e9), np.sin(grid), atol=2e-7)
 
 
-@pytest.mark.parametrize(("size", "density"), [(12, 0.2), (40, 0.1)])
-def test_sparse_factors_in_straight_code_and_in_loops(size, density):
+@pytest.mark.parametrize(("size", "density", "most"), [(12, 0.2, 4000), (40, 0.1, 0)])
+def test_sparse_factors_in_straight_code_and_in_loops(size, density, most, monkeypatch):
+    monkeypatch.setattr("symad.stepping.sparse._MOST_UNROLLED", most)
     rng = np.random.default_rng(0)
     flows = (rng.random((size, size)) < density) * 10 ** rng.uniform(-1, 4, (size, size))
     matrix, start = flows - np.diag(flows.sum(axis=0)), rng.random(size)

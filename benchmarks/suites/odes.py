@@ -21,10 +21,11 @@ from benchmarks.models.odes import Model
 DEFAULT, TIGHTEST = 1e-8, 1e-12
 LADDER = [1e-6, DEFAULT, 1e-10]
 TRAJECTORIES = 10_000
-# Peers that take seconds over a whole ensemble get this share of it, and their time is scaled up.
-SLOW, SHARE = ("casadi", "diffrax", "diffsol"), 100
-# At its default tolerance, a contender that is further off than this has a wrong answer.
-MOST_ERROR = 1e-3
+# These peers are timed in fewer rounds. They get a share of an ensemble, and their time is scaled.
+SLOW, SHARE = ("casadi", "casadi adjoint", "diffrax", "diffsol"), 100
+FRESH = ("symad", "casadi", "casadi adjoint", "heyoka")  # They get ready anew for each tolerance.
+# An answer that is further off is left out. So far apart may the two references be.
+MOST_ERROR, MOST_DISAGREEMENT = 1e-2, 1e-6
 
 
 @dataclass
@@ -53,33 +54,34 @@ def error_of(answer: np.ndarray, reference: np.ndarray, model: Model) -> float:
 
 
 def measured(bench: Bench, job: str, model: Model, peers: list[str]) -> Row:
-    row, is_ensemble = Row(), model.point.ndim > 1
-    part = replace(model, point=model.point[:, : TRAJECTORIES // SHARE]) if is_ensemble else model
-    quick = replace(bench, quick=True)  # It shares the workers.
+    row, share = Row(), SHARE if model.point.ndim > 1 else 1
+    part = replace(model, point=model.point[:, : TRAJECTORIES // share]) if share > 1 else model
 
-    def race(names: list[str], model: Model, rtol: float, *measure: str) -> dict[str, Outcome]:
-        options = {"measure": measure, "warm": 0.05, "limit": 40, "is_compared": False}
-        return quick.race(names, f"odes.{job}", model, rtol, has_symad=False, **options)
+    def race(names: list[str], rtol: float, *measure: str, is_slow: bool) -> dict[str, Outcome]:
+        own = replace(bench, quick=bench.quick or is_slow)  # It shares the workers.
+        options = {"measure": measure, "warm": 0.05, "has_symad": False, "is_compared": False}
+        return own.race(names, f"odes.{job}", part if is_slow else model, rtol, **options)
 
-    tight = race(["symad", "casadi"], part, TIGHTEST)
+    tight = race(["symad", "casadi"], TIGHTEST, is_slow=True)
     reference, *others = (outcome.answers[0] for outcome in tight.values() if outcome.answers)
-    bench.faults += any(not error_of(other, reference, model) < 1e-6 for other in others)
+    for gap in (error_of(other, reference, model) for other in others):
+        if not gap < MOST_DISAGREEMENT:
+            row.failures["symad"] = f"**MISMATCH with casadi** by {gap:.0e}"
     for rtol in LADDER:
-        names = [peer for peer in ["symad", *peers] if peer not in row.failures]
-        slow = [peer for peer in names if is_ensemble and peer in SLOW]
-        outcomes = race([p for p in names if p not in slow], model, rtol, "call")
-        for peer, outcome in (outcomes | race(slow, part, rtol, "call")).items():
+        quick, slow = ([p for p in ["symad", *peers] if (p in SLOW) == own] for own in (0, 1))
+        outcomes = race(quick, rtol, "call", is_slow=False) | race(slow, rtol, "call", is_slow=True)
+        for peer, outcome in outcomes.items():
             if outcome.failure:
                 row.failures[peer] = outcome.failure.args[0]
                 continue
             error = error_of(outcome.answers[-1], reference, model)
-            row.ready[peer] = max(outcome.ready, row.ready.get(peer, 0))
-            if rtol == DEFAULT and not error < MOST_ERROR:
-                row.failures[peer] = f"**MISMATCH** by {error:.0e}"
-                bench.faults += 1
-            elif error > 0:
-                seconds = outcome.call * (SHARE if peer in slow else 1)
+            known = row.ready.get(peer, outcome.ready)
+            row.ready[peer] = outcome.ready if rtol == DEFAULT and peer in FRESH else known
+            if 0 < error < MOST_ERROR:
+                seconds = outcome.call * (share if peer in SLOW else 1)
                 row.ladders.setdefault(peer, {})[rtol] = error, seconds
+            elif rtol <= DEFAULT:
+                row.failures[peer] = f"**MISMATCH** by {error:.0e}"
     bench.faults += "symad" in row.failures
     return row
 
@@ -99,6 +101,9 @@ def report(title: str, rows: dict[str, Row]) -> None:
         lines.append([f"**geometric mean of {len(ratios)}**", *[""] * (len(peers) + 1), mean])
     if rows:
         show(f"{title}: call", ["", "error", *peers, "best peer / symad"], lines)
+        for name, row in rows.items():
+            for peer in row.failures.keys() & row.ladders.keys():
+                print(f"- {name}, {peer}, at some tolerance: {row.failures[peer]}", end="\n\n")
         cells = (
             [n, *(duration(r.ready[p]) if p in r.ready else "" for p in peers)]
             for n, r in rows.items()
@@ -118,10 +123,15 @@ def ensembles() -> Iterator[tuple[str, Model]]:
 
 
 def rivals(model: Model) -> list[str]:
-    """A Taylor method is explicit, and diffrax takes minutes to compile a large stiff model."""
-    is_large, is_fit = len(model.states) > 50, model.point.ndim == 1
+    """A Taylor method is explicit. diffrax takes minutes over a large stiff job."""
+    is_fit = model.point.ndim == 1
+    is_large = len(model.states) > 50 or not is_fit
     peers = ["casadi", *["casadi adjoint"] * is_fit, "diffsol"]
-    return peers + ["heyoka"] * (not model.is_stiff) + ["diffrax"] * (not is_large)
+    return (
+        peers
+        + ["heyoka"] * (not model.is_stiff)
+        + ["diffrax"] * (not model.is_stiff or not is_large)
+    )
 
 
 def run(bench: Bench) -> None:
