@@ -396,7 +396,7 @@ def _is_on_knot(graph: Graph, number: int, searched: Container[Edge]) -> bool:
     return op == "equal" and args[0] in searched and graph.nodes[args[1][1]][0] == LOAD.name
 
 
-def _between_knots(graph: Graph, edges: Sequence[Edge], order: Sequence[int]) -> Sequence[int]:
+def _between_knots(graph: Graph, edges: Sequence[Edge], order: Sequence[int]) -> list[int]:
     """Leave out of `order` what a table needs only for a point that is exactly on a knot."""
     searched = {graph.nodes[n][1][0] for n in order if graph.nodes[n][0] == SEARCH.name}
     needed = {n for _, n in edges}
