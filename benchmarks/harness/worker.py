@@ -89,7 +89,9 @@ class _Contender:
         # A compilation may end just past the deadline, and must not set the length of a burst.
         late = iter(range(6))
         while time.perf_counter() < end or next(late, None) is not None:
-            self.calls = max(1, min(10 * self.calls, int(burst / self.burst())))
+            self.calls = max(1, min(10 * self.calls, int(burst / (each := self.burst()))))
+            if self.peer != "symad" and each > seconds:
+                break
         return self.trial.answer(self.trial.call())
 
     def burst(self) -> float:

@@ -127,7 +127,9 @@ def batch_kernel(
         for register in sorted(needed):
             e[register]  # read once, ahead of the loop
         e.lanes = lanes
-        skew = 0 if STREAMED in layouts else _skew(program, frame, start, stop)
+        # Aligning costs one more vector, which is too dear where each is a whole iteration.
+        is_skewed = STREAMED not in layouts and program.vectors_at_once == 1
+        skew = _skew(program, frame, start, stop) if is_skewed else 0
         if is_pipelined:
             pipelined_loop(b, start - skew, stop, width, vector)
         else:

@@ -40,6 +40,9 @@ class Run:
     terms: int  # how many terms, elements and steps its loops have
     has_recurrence: bool
     is_chaotic: bool  # whether a recurrence lost all its digits
+    is_approximate: bool  # whether its radii are what the tolerances of a solver allow
+    doubt: str  # why they may not hold
+    ambiguity: str  # why a kernel could be right with quite another value
 
 
 @dataclass(frozen=True)
@@ -61,9 +64,8 @@ class Witness:
         operands = [_operand(a, _moved(a, x, k, nudge), precision) for k, (a, x) in pairs]
         point = Point(job, operands, self.lengths)
         results = run(definitions.results(self.definition, point, wanted))
-        return Run(
-            results, precision.has_guessed, job.terms, job.has_recurrence, precision.is_chaotic
-        )
+        traits = job.has_recurrence, precision.is_chaotic, precision.is_approximate, precision.doubt
+        return Run(results, precision.has_guessed, job.terms, *traits, precision.ambiguity)
 
 
 def _moved(argument: Argument, array: np.ndarray, place: int, nudge: Nudge | None) -> np.ndarray:

@@ -17,6 +17,8 @@ from ..structured.data import DATA
 from ..structured.derivative import DERIVATIVE
 from ..trees import postorder
 from . import arithmetic, arrays, binders, calls, conditions, functions, matrices  # noqa: F401 (they register their readers)
+
+from . import equations, integrals, odes  # noqa: F401  # isort: skip
 from .data import length_edges
 from .translate import ArrayValue, Translator
 
@@ -117,7 +119,15 @@ def refuse_unbound(unbound: list[sympy.Expr], model: Model) -> None:
                 f"but the expression has {sympy.srepr(variable)}. Use one of them in both places."
             )
     roots = [tree for output in model.outputs for tree in output.trees]
-    loops = (e for e in postorder(roots) if isinstance(e, sympy.Sum | sympy.Product))
+    parts = postorder(roots)
+    ranges = (e for e in parts if isinstance(e, sympy.Integral))
+    if escaped := {v for integral in ranges for v in integral.variables}.intersection(unbound):
+        raise InputValueError(
+            f"{escaped.pop()} is used outside the Integral that runs over it. SymPy itself causes "
+            "this for a Piecewise in an Integral within a Sum or an Integral, by moving its "
+            "condition outwards. Write it with Heaviside, or as a symad.Function that is called."
+        )
+    loops = (e for e in parts if isinstance(e, sympy.Sum | sympy.Product))
     if escaped := {limits[0] for loop in loops for limits in loop.limits}.intersection(unbound):
         raise InputValueError(
             f"{escaped.pop()} is used outside the Sum that it is the index of. SymPy itself causes "

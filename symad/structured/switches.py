@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -20,7 +20,8 @@ from ..algebra import table
 from ..algebra.edges import FALSE, ONE, ZERO, Edge
 from ..algebra.graph import Graph
 from ..algebra.op import Term, where
-from ..algebra.structure import Scope, StructuredOp
+from ..algebra.patterns import factors_of, multiply
+from ..algebra.structure import NOTHING, Scope, StructuredOp
 from ..constructs.numbers import Numbers
 from ..derivatives.partials import is_inert
 from ..derivatives.reverse import active_nodes
@@ -106,6 +107,7 @@ AT_ZERO, AT_WHOLE_NUMBERS = _Zero(), _WholeNumbers()
 class Switch:
     argument: Edge
     thresholds: Thresholds
+    bound: Scope  # the bound nodes that vary, and none if they are variables
     # Whether some node jumps there. Otherwise only slopes do.
     is_jump: bool = False
     # The bound nodes of sums and loops within the body that the argument depends on. If there are
@@ -134,6 +136,7 @@ class Kind(NamedTuple):
     held: Callable[..., Term]
     is_jump: bool | Callable[[Any], bool] = True  # or a function of the data
     is_step: bool = False  # whether it is constant between its thresholds
+    is_by_factors: bool = False  # whether its arguments are factors of its operands
 
 
 def _at_zero(argument: Callable[..., Term]) -> Callable[..., Any]:
@@ -172,14 +175,68 @@ def _argument(samples: Sequence[Term], _: Any, z: Term) -> Term:
     return _angle(samples, None, table.imaginary(z), table.real(z))
 
 
+def _squared(x: Term) -> tuple[list[tuple[Term, int]], Term]:
+    """Return the factors with even exponents, each with its exponent, and the rest's product."""
+    factors = factors_of(x.graph, x.edge)
+    even = [(f, e) for f, e in factors if f[1] and e % 2 == 0 and not x.is_complex]
+    rest = (
+        multiply(x.graph, [factor for factor in factors if factor not in even]) if even else x.edge
+    )
+    return [(Term(x.graph, f), e) for f, e in even], Term(x.graph, rest)
+
+
+def _under_root(_: Any, z: Term, *others: Term) -> list[tuple[Term, Thresholds]]:
+    """A root or a logarithm of a square is one of an absolute value."""
+    return _at_cut(_, z) + [(factor, AT_ZERO) for factor, _ in _squared(z)[0]]
+
+
+def _sizes(samples: Sequence[Term], x: Term) -> tuple[list[tuple[Term, int]], Term]:
+    even, rest = _squared(x)
+    return [(_side(s) * factor, e) for s, (factor, e) in zip(samples, even, strict=True)], rest
+
+
 def _logarithm(samples: Sequence[Term], _: Any, z: Term) -> Term:
+    if not z.is_complex:
+        sizes, rest = _sizes(samples, z)
+        return sum((table.log(size) * e for size, e in sizes), table.log(rest))
     turned, angle = _turned(z, samples[0])
     return table.log(turned) + angle * sympy.I
 
 
 def _power(samples: Sequence[Term], _: Any, z: Term, exponent: Term, *hint: Term) -> Term:
+    if not z.is_complex:
+        sizes, rest = _sizes(samples, z)
+        return math.prod((size ** (exponent * e) for size, e in sizes), start=rest**exponent)
     turned, angle = _turned(z, samples[0])
     return turned**exponent * table.exp(angle * exponent * sympy.I)
+
+
+def _under_roots(exponents: Any, *factors: Term) -> list[tuple[Term, Thresholds]]:
+    """In a closed form, a root is a factor of a product."""
+    roots = (f for f, e in zip(factors, exponents, strict=True) if e % 1 and not f.is_complex)
+    return [own for root in roots for own in _under_root(None, root)]
+
+
+def _roots(samples: Sequence[Term], exponents: Any, *factors: Term) -> Term:
+    product, rest = factors[0].like(1), iter(samples)
+    for factor, e in zip(factors, exponents, strict=True):
+        own = [next(rest) for _ in _under_roots([e], factor)]
+        product *= _power(own, None, factor, factor.like(e)) if own else factor**e
+    return product
+
+
+def _divisors(_: Any, x: Term) -> list[tuple[Term, Thresholds]]:
+    """An arc tangent jumps where its operand has a pole."""
+    odd = [(f, -e) for f, e in factors_of(x.graph, x.edge) if f[1] and e < 0 and e % 2 == 1]
+    return [(Term(x.graph, multiply(x.graph, odd)), AT_ZERO)] if odd and not x.is_complex else []
+
+
+def _arc_tangent(samples: Sequence[Term], _: Any, x: Term) -> Term:
+    factors, side = factors_of(x.graph, x.edge), _side(samples[0])
+    others = [(f, e) for f, e in factors if not (f[1] and e < 0 and e % 2 == 1)]
+    return table.atan2(
+        side * Term(x.graph, multiply(x.graph, others)), side * _divisors(_, x)[0][0]
+    )
 
 
 def _differences(_: Any, *operands: Term) -> list[tuple[Term, Thresholds]]:
@@ -270,8 +327,10 @@ KINDS: dict[str, Kind] = {
     "acot": Kind(_if_real, lambda s, _, x: _side(s[0]) * table.atan2(1, _side(s[0]) * x)),
     "atan2": Kind(_if_real, _angle),
     "arg": Kind(lambda _, z: _if_real(_, z) + _at_cut(_, z), _argument),
-    "log": Kind(_at_cut, _logarithm),
-    "pow": Kind(_at_cut, _power),
+    "log": Kind(_under_root, _logarithm, is_by_factors=True),
+    "pow": Kind(_under_root, _power, is_by_factors=True),
+    "mul": Kind(_under_roots, _roots, is_by_factors=True),
+    "atan": Kind(_divisors, _arc_tangent, is_by_factors=True),
     SEARCH.name: Kind(lambda _, x, knots: [(x, Knots(knots.edge))], _rank, is_step=True),
     SPLINE.name: Kind(_spline_knots, _spline_piece, _spline_jumps),
 }
@@ -304,32 +363,48 @@ def switches_in(graph: Graph, edges: Sequence[Edge], bound: Collection[int]) -> 
     A condition on something that only changes in steps, as `floor(x) < 2` is, is no switch.
     """
     around = frozenset(bound).union(*(graph.scope(n) for _, n in edges))
-    are_variables = not all(n in graph.scope(n) for n in bound)
-    order = graph.reach(edges, ends=() if are_variables else set(graph.split(bound, edges)[1]))
-    if not are_variables:  # A node in the body may bind the same nodes for itself.
+    own = frozenset(n for n in bound if n in graph.scope(n))
+    order = graph.reach(edges, ends=set(graph.split(own, edges)[1]))
+    if own:  # A node in the body may bind the same nodes for itself.
         carriers = graph.states.union(bound)
         order = [n for n in order if not graph.scope(n).isdisjoint(carriers)]
-    moving = moving_nodes(graph, order, bound)
+    moving, order = moving_nodes(graph, order, bound), _between_knots(graph, edges, order)
     found: dict[tuple, Switch] = {}
     for number in order:
         op, args, data = graph.nodes[number]
         if moving.isdisjoint(n for _, n in args):
             continue
         if op == CALL.name and _has_switches(data):
-            found[number,] = Switch((1, number), AT_ZERO, is_jump=True, is_hidden=True)
+            found[number,] = Switch((1, number), AT_ZERO, own, is_jump=True, is_hidden=True)
         for position, (term, thresholds) in enumerate(_arguments(graph, number, args)):
             c, n = term.edge
             if n not in moving and n not in _with_new(graph, term.edge, moving):
                 continue
             argument, scale = ((1, n), c) if thresholds is AT_ZERO else (term.edge, 1)
             inner = graph.scope(number) - around
-            switch = found.setdefault((argument, thresholds), Switch(argument, thresholds))
+            switch = found.setdefault((argument, thresholds), Switch(argument, thresholds, own))
             is_jump = KINDS[op].is_jump
             switch.is_jump |= is_jump(data) if callable(is_jump) else is_jump
             switch.is_hidden |= isinstance(thresholds, Knots) and thresholds.array[1] in moving
             switch.inner |= inner
             switch.places.append((number, position, scale))
     return list(found.values())
+
+
+def _is_on_knot(graph: Graph, number: int, searched: Container[Edge]) -> bool:
+    op, args, _ = graph.nodes[number]
+    return op == "equal" and args[0] in searched and graph.nodes[args[1][1]][0] == LOAD.name
+
+
+def _between_knots(graph: Graph, edges: Sequence[Edge], order: Sequence[int]) -> list[int]:
+    """Leave out of `order` what a table needs only for a point that is exactly on a knot."""
+    searched = {graph.nodes[n][1][0] for n in order if graph.nodes[n][0] == SEARCH.name}
+    needed = {n for _, n in edges}
+    for number in reversed(order) if searched else ():
+        op, args, _ = graph.nodes[number]
+        is_skipped = op == "select" and args[0][0] > 0 and _is_on_knot(graph, args[0][1], searched)
+        needed.update(n for _, n in args[2 * is_skipped :] if number in needed)
+    return [number for number in order if number in needed or not searched]
 
 
 def _with_new(graph: Graph, edge: Edge, moving: set[int]) -> set[int]:
@@ -355,40 +430,61 @@ def held(
 ) -> list[Edge]:
     """Return the edges with each of these switches held on a side.
 
-    `sample_of(switch, argument)` is asked once for each, in order. It is given the argument with
-    the switches inside it held already. No derivative goes through a sample.
+    `sample_of(switch, argument)` is asked once for each, inner ones first. It is given the
+    argument with the switches inside it held already. No derivative goes through a sample.
     """
     places: dict[int, dict[int, tuple[Switch, Any]]] = {}
     for switch in switches:
         for number, position, scale in switch.places:
             places.setdefault(number, {})[position] = switch, scale
     at_zero = {s.argument[1]: s for s in switches if s.thresholds is AT_ZERO}
-    at_knots = {s.argument for s in switches if isinstance(s.thresholds, Knots)}
+    at_knots = {s.argument: s for s in switches if isinstance(s.thresholds, Knots)}
     samples: dict[Switch, Term] = {}
     new: dict[int, Edge] = {}
+    seen: set[int] = set()
+    # A node that binds these for itself may have the same switches, which are none of ours.
+    carriers = switches[0].bound if switches else NOTHING
 
     def sample(switch: Switch) -> Term:
         if switch not in samples:
-            (argument,) = graph.substitute([switch.argument], new) if new else [switch.argument]
+            for number in graph.reach([switch.argument], ends=seen):
+                rebuild(number)
+            argument = graph.moved(switch.argument, new)
             samples[switch] = Term(graph, FROZEN.of(graph, sample_of(switch, argument)))
         return samples[switch]
 
-    for number in graph.reach(edges, min(places, default=len(graph.nodes)) - 1):
+    def rebuild(number: int) -> None:
+        seen.add(number)
         op, args, data = graph.nodes[number]
         moved = [graph.moved(arg, new) for arg in args]
         if own := places.get(number):
             # An argument that does not vary is its own sample.
+            # Holding what is inside may change how an operand factors, so some kinds go first.
+            operands = args if KINDS[op].is_by_factors else moved
             sides = [
                 sample(own[k][0]) * own[k][1] if k in own else term
-                for k, (term, _) in enumerate(_arguments(graph, number, moved))
+                for k, (term, _) in enumerate(_arguments(graph, number, operands))
             ]
-            new[number] = KINDS[op].held(sides, data, *_terms(graph, moved)).edge
-        elif op == "equal" and (switch := at_zero.get(_difference(graph, *args))) in samples:
-            new[number] = samples[switch].equals(0).edge  # type: ignore[index]
-        elif op == "equal" and args[0] in at_knots and graph.nodes[args[1][1]][0] == LOAD.name:
+            edge = KINDS[op].held(sides, data, *_terms(graph, operands)).edge
+            if KINDS[op].is_by_factors:
+                for part in graph.reach(
+                    [edge], ends=seen.union(s.edge[1] for s in samples.values())
+                ):
+                    rebuild(part)
+                edge = graph.moved(edge, new)
+            new[number] = edge
+        elif op == "equal" and (switch := at_zero.get(_difference(graph, *args))):
+            new[number] = sample(switch).equals(0).edge
+        elif _is_on_knot(graph, number, at_knots):
             new[number] = FALSE  # A table is on one side of its knot, even at the knot.
-        elif list(args) != moved:
+        elif op == "equal" and args[0] == args[1] in at_knots:  # It asks whether that is NaN.
+            new[number] = (side := sample(at_knots[args[0]])).equals(side).edge
+        elif list(args) != moved and not (carriers and graph.scope(number).isdisjoint(carriers)):
             new[number] = graph.again(number, moved)
+
+    for number in graph.reach(edges) if switches else ():
+        if number not in seen:
+            rebuild(number)
     return [graph.moved(edge, new) for edge in edges]
 
 
