@@ -12,6 +12,7 @@ from sympy.printing.latex import LatexPrinter, greek_letters_set, other_symbols
 
 from ..building.built import Built
 from ..building.results import EntryResult
+from ..constructs.naming import with_named_roots
 from ..definition import Argument, Definition, Model, ancestry
 from ..errors import SymadError
 from ..reading.source import source_of
@@ -111,7 +112,9 @@ def _equations(
     if size <= _MOST_SIMPLIFIED and entries <= _MOST_OPERATIONS:
         expr = forms.expression(_MOST_OPERATIONS)
         if expr is not None and len(text := write(expr)) <= _MOST_CHARACTERS:
-            return [(head, text)], ""
+            roots, (named,) = with_named_roots([], [sympy.sympify(expr)], definition.arguments)
+            lines = [(write(name), write(root)) for name, root in roots]
+            return [*lines, (head, write(named) if roots else text)], ""
     graph, edges = forms.derive(CLOSED, None)
     writer = forms.writer(Form(graph.nodes, edges[:_MOST_RESULTS], graph), _MOST_OPERANDS)
     lines = [
