@@ -6,7 +6,7 @@ from types import ModuleType
 from . import storage
 from .constructs import array, implicit, interp, ode, scan, solve, spline
 from .errors import CheckError, SymadError
-from .forms import canonical, diff
+from .forms import canonical, diff, simplify
 from .function import Function, join
 from .lambdify import lambdify
 from .threads import set_num_threads
@@ -26,6 +26,7 @@ __all__ = [
     "ode",
     "scan",
     "set_num_threads",
+    "simplify",
     "solve",
     "solvers",
     "spline",

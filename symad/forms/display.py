@@ -12,6 +12,7 @@ from sympy.printing.latex import LatexPrinter, greek_letters_set, other_symbols
 
 from ..building.built import Built
 from ..building.results import EntryResult
+from ..constructs.naming import with_named_roots
 from ..definition import Argument, Definition, Model, ancestry
 from ..errors import SymadError
 from ..reading.source import source_of
@@ -19,6 +20,7 @@ from ..structured.calls import CALL, expanded_size
 from ..structured.loops import LOOP
 from .candidates import CLOSED, Form
 from .functions import Forms
+from .printing import PlusFirst, TextPrinter
 from .writer import ELLIPSIS
 
 _MOST_NODES = 6000  # beyond this, only a summary is shown
@@ -39,7 +41,7 @@ def _is_notation(name: str) -> bool:
     return bool(re.fullmatch(r"[\w^',.+*()\[\] -]*", rest))
 
 
-class _Printer(LatexPrinter):
+class _Printer(PlusFirst, LatexPrinter):
     """Shows any other name as the text that it is."""
 
     def _deal_with_super_sub(self, string: str, style: str = "plain") -> str:
@@ -110,7 +112,9 @@ def _equations(
     if size <= _MOST_SIMPLIFIED and entries <= _MOST_OPERATIONS:
         expr = forms.expression(_MOST_OPERATIONS)
         if expr is not None and len(text := write(expr)) <= _MOST_CHARACTERS:
-            return [(head, text)], ""
+            roots, (named,) = with_named_roots([], [sympy.sympify(expr)], definition.arguments)
+            lines = [(write(name), write(root)) for name, root in roots]
+            return [*lines, (head, write(named) if roots else text)], ""
     graph, edges = forms.derive(CLOSED, None)
     writer = forms.writer(Form(graph.nodes, edges[:_MOST_RESULTS], graph), _MOST_OPERANDS)
     lines = [
@@ -131,7 +135,7 @@ def _equations(
 
 def _text(expr: Any) -> str:
     try:
-        return str(expr)
+        return TextPrinter().doprint(expr)
     except ValueError:  # Python refuses to print an integer of thousands of digits
         return str(expr.evalf())
 
