@@ -34,6 +34,7 @@ _EXPRESSIONS = {
     "equal": "{0} == {1}",
     "and": "{0} && {1}",
     "not": "!{0}",
+    "rare": "{0}",
     **dict.fromkeys(["select", "iselect", "either_buffer"], "{0} ? {1} : {2}"),
     # Unsigned, since a subscript that is far out of range may overflow before it is checked.
     "iadd": "(int64_t)((uint64_t){0} + {1})",

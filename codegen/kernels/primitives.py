@@ -75,6 +75,7 @@ PRIMITIVES: dict[str, Callable[..., Value]] = {
     "equal": Value.eq,
     "and": and_,
     "not": invert,
+    "rare": lambda condition: condition,
     "select": select,
     "iadd": add,
     "isub": sub,

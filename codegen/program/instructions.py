@@ -71,6 +71,7 @@ SIGNATURES = {
     **_pure("rr", "b", "less", "less_equal", "equal"),
     **_pure("bb", "b", "and"),
     **_pure("b", "b", "not"),
+    **_pure("b", "b", "rare"),  # the same condition, which seldom holds. See `rare.py`.
     **_pure("brr", "r", "select"),
     **_pure("ii", "i", "iadd", "isub", "imul", "imin", "imax"),
     **_pure("ii", "i", "idiv"),  # towards zero, by a positive number

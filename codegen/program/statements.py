@@ -63,6 +63,7 @@ class Loop:
     # Rounds that carry nothing may run on this many lanes at once, or be shared among threads.
     lanes: int = 1
     is_shared: bool = False
+    is_rare: bool = False  # whether it has one round of pure instructions, and mostly stops first
 
 
 @dataclass(eq=False)

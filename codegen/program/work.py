@@ -37,7 +37,7 @@ class Estimates:
         for statement in block if len(ops) < len(block) else ():
             if isinstance(statement, Call):
                 inner, rounds = self._subroutines[statement.subroutine], 1
-            elif isinstance(statement, Loop):
+            elif isinstance(statement, Loop) and not statement.is_rare:
                 inner, rounds = self.of_round(statement), max(statement.most_rounds or 1, 1)
                 is_bounded &= statement.most_rounds is not None
             else:

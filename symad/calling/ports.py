@@ -13,6 +13,7 @@ from ..building.results import EntryResult, ScatterResult
 from ..building.streamlining import streamlined
 from ..codegen.functions import FUNCTIONS
 from ..codegen.program import Port, Program, Store
+from ..codegen.program.rare import with_rare_work_apart
 from ..collector import without_collecting
 from ..definition import Argument, is_complex
 from ..errors import require_scipy
@@ -76,6 +77,7 @@ def lower(
     for writer in finishes:
         writer.finish()
     ops = {instruction[0] for instruction in program.code}
+    program = with_rare_work_apart(program) if "rare" in ops else program
     if names := sorted(op for op in ops & FUNCTIONS.keys() if FUNCTIONS[op].needs_scipy):
         require_scipy(f"Evaluating {', '.join(names)}")
     return Lowered(program, list(faults), [a for w in finishes for a in getattr(w, "hidden", ())])
