@@ -134,3 +134,15 @@ def ancestry(definition: Definition) -> list[Definition]:
         return [own.parent] if isinstance(own, Derived) else getattr(own, "parts", ())
 
     return postorder([definition], sources)
+
+
+def order_of(definition: Definition) -> int:
+    """Return the highest order of the derivatives that a definition takes of its models."""
+    orders: dict[Definition, int] = {}
+    for own in ancestry(definition):
+        if isinstance(own, Derived):
+            steps = {"diff": len(own.wrt), "hessian": 2}.get(own.kind, 1)
+            orders[own] = orders[own.parent] + steps
+        else:
+            orders[own] = max([orders[part] for part in getattr(own, "parts", ())], default=0)
+    return orders[definition]

@@ -113,6 +113,8 @@ FUNCTIONS = {
     "bessely": _with_scipy(2, bessel.bessely, 500),
     "besseli": _with_scipy(2, bessel.besseli, 200),
     "besselk": _with_scipy(2, bessel.besselk, 200),
+    "besseli_scaled": _with_scipy(2, partial(scipy, "ive"), 200),
+    "besselk_scaled": _with_scipy(2, partial(scipy, "kve"), 200),
     "jn": _with_scipy(2, bessel.jn, 300),
     "yn": _with_scipy(2, bessel.yn, 500),
     "airyai": _with_scipy(1, partial(bessel.airy, 0), 100),

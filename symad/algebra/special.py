@@ -102,6 +102,13 @@ besseli = define("besseli", sp.besseli, by_last(
     shortcut=lambda v, x: _reflected(besseli, v, x))
 besselk = define("besselk", sp.besselk, by_last(
     lambda v, x: -(besselk(v - 1, x) + besselk(v + 1, x)) / 2), [(0, 1.3), (2.5, 9.0)], **ORDER)
+# The last two without their growth and decay, for a positive x.
+besseli_scaled: Op = define("besseli_scaled", None, by_last(lambda v, x: (
+    besseli_scaled(v - 1, x) + besseli_scaled(v + 1, x)) / 2 - besseli_scaled(v, x)),
+    [(0, 1.3), (2.5, 9.0)], plain=lambda v, x: besseli(v, x) * exp(-x))
+besselk_scaled: Op = define("besselk_scaled", None, by_last(lambda v, x: (
+    besselk_scaled(v, x) - (besselk_scaled(v - 1, x) + besselk_scaled(v + 1, x)) / 2)),
+    [(0, 1.3), (2.5, 9.0)], plain=lambda v, x: besselk(v, x) * exp(x))
 jn = define("jn", sp.jn, lambda y, n, x: _spherical_partials(jn, y, n, x),
             [(0, 1.3), (3, -9.0), (-0.5, 2.0)], **ORDER, shortcut=lambda n, x: _reflected(jn, n, x))
 yn = define("yn", sp.yn, lambda y, n, x: _spherical_partials(yn, y, n, x),
@@ -113,6 +120,9 @@ airyaiprime = define("airyaiprime", sp.airyaiprime, lambda y, x: (x * airyai(x),
 airybiprime = define("airybiprime", sp.airybiprime, lambda y, x: (x * airybi(x),), [-3.0, 1.3])
 lambertw = define("lambertw", sp.LambertW, lambda y, x: (exp(-y) / (1 + y),),
                   [1e-9, -0.3, 50.0], **REAL)
+# LambertW(exp(u)), for a u beyond 40.
+lambertw_of_exp = define("lambertw_of_exp", None, lambda y, u: (1 / (1 + 1 / y),), [41.0, 600.0],
+                         plain=lambda u: lambertw(exp(u)))
 lambertw_lower = define("lambertw_lower", lambda x: sp.LambertW(x, -1),
                         lambda y, x: (y / (1 + y) / x,), [-0.3, -1e-9], **REAL)
 elliptic_k = define("elliptic_k", sp.elliptic_k, lambda y, m: (

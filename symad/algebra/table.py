@@ -94,6 +94,13 @@ weighted_exp = define("weighted_exp", None, lambda y, w, u: (exp(u), y), [(0.3, 
 # log(Abs(exp(x) - 1))
 log_expm1 = define("log_expm1", None, lambda y, x: gate_underflow(-bose(-x), x),
                    [-40.0, 1e-9, 800.0], plain=lambda x: log(absolute(exp(x) - 1)))
+# w*u where w is 0 and u is an infinite logarithm. It stays 0 as u moves.
+zero_times = define("zero_times", None, lambda y, w, u: (u, where(~w.equals(0), w)), [(0.3, 2.0)],
+                    plain=lambda w, u: w * u)
+# k*log(p) + m*log(1 - p). Its slope by p does not cancel at the mode, where fits end.
+log_chance = define("log_chance", None, lambda y, k, m, p: (
+    log(p), log1p(-p), (k - (k + m) * p) / (p * (1 - p))), [(3.0, 5.0, 0.3)],
+    plain=lambda k, m, p: k * log(p) + m * log(1 - p))
 log = define("log", sp.log, lambda y, x: (1 / x,), [0.7, 1e100], **CUT)
 log2 = define("log2", c99.log2, lambda y, x: (1 / x / LN2,), [0.7], **CUT)
 log10 = define("log10", c99.log10, lambda y, x: (1 / x / LN10,), [0.7], **CUT)

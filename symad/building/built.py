@@ -5,25 +5,30 @@ from typing import NamedTuple
 
 import sympy
 
+from .. import stable
 from ..algebra import table
 from ..algebra.edges import ZERO, Edge
 from ..algebra.form_graph import FormGraph
 from ..algebra.graph import Graph
 from ..algebra.source_graph import SourceGraph
 from ..collector import without_collecting
-from ..definition import Argument, Derived, Model, ancestry, is_complex
+from ..definition import Argument, Derived, Model, ancestry, is_complex, order_of
 from ..errors import InputValueError
 from ..lowering.bounds import Cause
 from ..reading.source import refuse_unbound, source_of, translator
 from ..structured.accumulations import ACCUMULATION
 from ..structured.arrays import LOAD
 from ..structured.data import DATA, LENGTH
+from ..structured.rare import RARE
 from ..structured.slopes import REQUIRE
 from .derive import Mode, derive, derive_from_models, model_results
 from .elaboration import elaborate
 from .fusing import fused
 from .inlining import inlined
 from .results import Result
+
+# With these ops, how a model is best written depends on the order of its derivatives.
+_SET_BY_ORDER = stable.KINKS | {RARE.name}
 
 
 class Built(NamedTuple):
@@ -44,7 +49,7 @@ class Built(NamedTuple):
     @without_collecting
     def derived(self, definition: Derived, mode: Mode = None) -> "Built":
         graph = self.graph.fork()
-        if (values := _fused_values(graph, definition)) is None:
+        if (values := _values_again(graph, definition)) is None:
             results = derive(graph, self.results, definition, mode)
         else:
             results = derive_from_models(graph, definition, values, {})
@@ -92,12 +97,17 @@ class Built(NamedTuple):
         return cls(graph, results, [edge for part in parts for edge in part.guards])
 
 
-def _model_values(graph: Graph, model: Model) -> list[Edge]:
+def _source(graph: Graph, model: Model) -> tuple[SourceGraph, Sequence[Edge]]:
     own = source_of(model)
-    source, edges = inlined(own.graph, own.edges, may_keep=not graph.for_closed_forms)
+    return inlined(own.graph, own.edges, may_keep=not graph.for_closed_forms)
+
+
+def _model_values(graph: Graph, model: Model, order: int = 0) -> list[Edge]:
+    """`order` is that of the derivatives that will be taken."""
+    own, (source, edges) = source_of(model), _source(graph, model)
     # First, so that the order of the arguments is the order of operands.
     bound = {graph.variable(v, is_complex(v))[1] for a in model.arguments for v in a.variables}
-    values = elaborate(source, edges, graph)
+    values = elaborate(source, edges, graph, order)
     if own.has_strangers:
         used = (n for n in graph.reach(values) if graph.nodes[n][0] == "variable")
         if unbound := [graph.nodes[n][2] for n in used if n not in bound]:
@@ -107,19 +117,29 @@ def _model_values(graph: Graph, model: Model) -> list[Edge]:
     return values
 
 
-def _fused_values(graph: Graph, definition: Derived) -> list[Edge] | None:
-    """Return the models' values without stored arrays, if a Jacobian by data would meet one."""
-    is_by_array = any(isinstance(item, sympy.IndexedBase) for item in definition.wrt)
-    if not (definition.kind in ("jacobian", "hessian") and is_by_array):
-        return None
-    loaded = (args[0][1] for op, args, _ in graph.nodes if op == LOAD.name)
-    if all(graph.nodes[n][0] != ACCUMULATION.name for n in loaded):
+def _values_again(graph: Graph, definition: Derived) -> list[Edge] | None:
+    """Return the models' values in another form, if this derivative needs one."""
+    is_fused, order = _meets_stored_array(graph, definition), order_of(definition)
+    if not is_fused and (graph.for_closed_forms or graph.ops.isdisjoint(_SET_BY_ORDER)):
         return None
     lineage = ancestry(definition)
-    values = [v for own in lineage if isinstance(own, Model) for v in _model_values(graph, own)]
+    models = [own for own in lineage if isinstance(own, Model)]
+    is_longer = order > stable.USUAL_ORDER and RARE.name in graph.ops
+    if not (is_fused or is_longer or any(stable.has_sides(*_source(graph, m), order) for m in models)):
+        return None
+    values = [value for model in models for value in _model_values(graph, model, order)]
     wrt = (item for own in lineage if isinstance(own, Derived) for item in own.wrt)
     leaves = [DATA.of(graph, item)[1] for item in wrt if isinstance(item, sympy.IndexedBase)]
-    return fused(graph, values, leaves)
+    return fused(graph, values, leaves) if is_fused else values
+
+
+def _meets_stored_array(graph: Graph, definition: Derived) -> bool:
+    """Return whether a Jacobian by data would pass through an array that the model computes."""
+    is_by_array = any(isinstance(item, sympy.IndexedBase) for item in definition.wrt)
+    if not (definition.kind in ("jacobian", "hessian") and is_by_array):
+        return False
+    loaded = (args[0][1] for op, args, _ in graph.nodes if op == LOAD.name)
+    return any(graph.nodes[n][0] == ACCUMULATION.name for n in loaded)
 
 
 def _mark_real(

@@ -6,6 +6,7 @@ steps and substitutions are in place by now, neither depends on how the model wa
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import sympy
@@ -17,6 +18,7 @@ from ..algebra.kernel_graph import constant_value
 from ..algebra.op import OPS
 from ..algebra.source_graph import SourceGraph
 from ..caching import cached_property
+from ..definition import order_of
 from ..structured.derivative import DERIVATIVE
 from ..structured.parts import PICK
 from .derive import derive_from_models
@@ -27,21 +29,31 @@ _MOST_TERMS, _MOST_EXPONENTIALS, _MOST_FACTORS = 16, 4, 8
 _LOOKED_INTO = frozenset({"one", "constant", "known", "mul", "pow", "heaviside"})
 
 
-def elaborate(source: SourceGraph, edges: Sequence[Edge], graph: Graph) -> list[Edge]:
+def elaborate(
+    source: SourceGraph, edges: Sequence[Edge], graph: Graph, order: int = 0
+) -> list[Edge]:
+    """`order` is that of the highest derivative to be taken, where it is known."""
     graph.levels |= source.levels
     graph.index_names = source.index_names | graph.index_names
-    return (_Elaboration if graph.for_closed_forms else _Stabilising)(source, edges, graph).run()
+    if graph.for_closed_forms:
+        return _Elaboration(source, graph).run(edges)
+    if DERIVATIVE.name in source.ops:
+        requests = (data for op, _, data in source.nodes if op == DERIVATIVE.name)
+        order += max(order_of(request.definition) for request in requests)
+    graph.ops |= source.ops & stable.KINKS
+    source, edges = stable.two_sided(source, edges, order)
+    return _Stabilising(source, graph, edges, order).run(edges)
 
 
 class _Elaboration:
-    def __init__(self, source: SourceGraph, edges: Sequence[Edge], graph: Graph) -> None:
-        self.source, self.edges, self.graph = source, edges, graph
+    def __init__(self, source: SourceGraph, graph: Graph) -> None:
+        self.source, self.graph = source, graph
         self.new: dict[int, Any] = {0: ONE}
 
-    def run(self) -> list[Edge]:
+    def run(self, edges: Sequence[Edge]) -> list[Edge]:
         """Build each node when it is first needed, so that one that is opened is never built."""
         new, plan, build = self.new, self.plan, self.build
-        stack: list[Any] = [n for _, n in reversed(self.edges)]
+        stack: list[Any] = [n for _, n in reversed(edges)]
         while stack:
             top = stack.pop()
             if type(top) is tuple:
@@ -55,7 +67,7 @@ class _Elaboration:
                 for _, n in operands[::-1]:
                     if n not in new:
                         stack.append(n)
-        return [self.moved(edge) for edge in self.edges]
+        return [self.moved(edge) for edge in edges]
 
     def moved(self, edge: Edge) -> Edge:
         c, n = edge
@@ -111,6 +123,13 @@ class _Elaboration:
 class _Stabilising(_Elaboration):
     """Sums and products are seen whole, as SymPy would have had them without the seams."""
 
+    def __init__(
+        self, source: SourceGraph, graph: Graph, edges: Sequence[Edge], order: int
+    ) -> None:
+        super().__init__(source, graph)
+        site = stable.Site(source, graph, lambda edge: self.run([edge])[0], order)
+        self.edges, self.rescues = edges, stable.Rescues(site, lambda n: self._uses[n] > 1)
+
     @cached_property
     def _uses(self) -> Counter[int]:
         nodes, order = self.source.nodes, self.source.reach(self.edges)
@@ -122,6 +141,7 @@ class _Stabilising(_Elaboration):
         op, args, exponents = self.source.nodes[number]
         if not args:
             return args, None
+        self.rescues.look_at(number)
         if op == "add":
             return self._terms(number) if self.source.seams else args, op
         if op == "mul":
@@ -207,18 +227,23 @@ class _Stabilising(_Elaboration):
     def build(self, number: int, operands: Sequence[Edge], plan: Any) -> Any:
         if plan is None:
             return super().build(number, operands, plan)
-        args = self.all_moved(operands)
-        if type(plan) is int:
-            return self.graph.product(args, [plan])
+        graph, args = self.graph, self.all_moved(operands)
         if plan == "add":
-            return self._sealed(number, stable.add(self.graph, args))
-        return stable.product(self.graph, args, plan)
+            return self._sealed(number, self.rescues.built(number, args, partial(stable.add, graph)))
+        if type(plan) is int:
+            return self.rescues.built(number, args, lambda own: graph.product(own, [plan]))
+        return self.rescues.built(number, args, lambda own: stable.product(graph, [*own], plan))
 
     def apply(self, number: int, op: str, args: list[Edge]) -> Edge:
+        graph, built = self.graph, self.rescues.built
         if op == "pow":
-            return stable.power(self.graph, *args)
+            return built(number, args, lambda own: stable.power(graph, *own))
         if op in stable.LOGARITHMS:
-            return stable.logarithm(self.graph, OPS[op], *args)
+            return built(number, args, lambda own: stable.logarithm(graph, OPS[op], *own))
+        if op == "lambertw":
+            return built(number, args, lambda own: graph.apply(OPS[op], *own))
+        if op == "select":
+            return self.rescues.guarded(*args)
         return super().apply(number, op, args)
 
 

@@ -211,6 +211,14 @@ def _log_expm1(x: Real) -> Real:
     return below + (x > 0).choose(x, 0)
 
 
+def _lambertw_of_exp(u: Real) -> Real:
+    """Solve `w + log(w) = u` by Newton's method, from the first terms of the asymptotic series."""
+    w = u - u.call("log") * (1 - 1 / u)
+    for _ in range(2):
+        w += (u - w - w.call("log")) / (1 + 1 / w)
+    return w
+
+
 def _radial(order: float, r: Real) -> Real:
     if order < 0:
         return r.call("cos")
@@ -248,6 +256,9 @@ RECIPES: dict[str, Callable[..., Real]] = {
     "portion": _portion,
     "excess": _excess,
     "weighted_exp": lambda w, u: w.equals(0).choose(0, w * u.call("exp")),
+    "log_chance": lambda k, m, p: k * p.call("log") + m * (-p).call("log1p"),
+    "zero_times": lambda w, u: w.equals(0).choose(0, w * u),
+    "lambertw_of_exp": _lambertw_of_exp,
     "log_expm1": _log_expm1,
     "power_log": lambda k, x, e, y: (x.equals(0) & y.equals(0)).choose(
         0, y * Real(x.program, integer_power(x.program, x.call("log").register, int(_order(k))))

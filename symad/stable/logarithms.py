@@ -2,17 +2,15 @@
 
 import math
 
-from ..algebra import special, table
+from ..algebra import table
 from ..algebra.edges import FALSE, ONE, ZERO, Edge
 from ..algebra.graph import Graph
-from ..algebra.op import Op, Term, where
+from ..algebra.op import Op, Term
 from ..algebra.patterns import factors_of, multiply, terms_of
 from .exponentials import exponent_of, is_sum, pure_exponents, shift_for, shifted
 
 # Up to this many exponentials get an op of their own, whose second derivatives do not cancel.
 _MOST_TERMS = 4
-# From here on, this many terms of its asymptotic series give erfc to the last bit.
-_FAR_TAIL, _TAIL_TERMS = 10, 13
 # What each multiplies a natural logarithm by.
 LOGARITHMS = {"log": 1, "log1p": 1, "log2": 1 / math.log(2), "log10": 1 / math.log(10)}
 
@@ -29,8 +27,6 @@ def logarithm(graph: Graph, op: Op, x: Edge) -> Edge:
 
 def log(graph: Graph, x: Edge) -> Edge:
     """Return log(x), as log1p, softplus, log-sum-exp, log-cosh and so on where it is one."""
-    if (tail := _as_erfc(graph, x)) is not None and tail[0] > 0:
-        return _of_tail(*tail).edge
     if is_sum(graph, x):
         return _of_sum(graph, x)
     if x[1] in graph.complex:
@@ -62,40 +58,7 @@ def _take_apart(factor: Term) -> tuple[Term, Term]:
         return table.sign(u), table.log_expm1(2 * u) - u - math.log(2)
     if op == "share" and (parts := factor.operands_if(op))[2].operands_if("exp"):
         return parts[0] / parts[4], parts[2].operands_if("exp")[0]
-    if op == "gamma":
-        return where(u > 100, 1, factor), where(u > 100, special.loggamma(u))
-    if (tail := _as_erfc(graph, factor.edge)) is not None:
-        scale, u = tail
-        is_far, step, series = u > _FAR_TAIL, u**-2 / 2, one
-        for k in range(_TAIL_TERMS, 0, -1):
-            series = 1 - (2 * k - 1) * step * series
-        rest = where(is_far, series / u / math.sqrt(math.pi), special.erfc(u))
-        return scale * rest, where(is_far, -(u**2))
     return factor, factor.like(0)
-
-
-def _as_erfc(graph: Graph, x: Edge) -> tuple[float, Term] | None:
-    """Return (c, u) with `x = c*erfc(u)` for a real u: the tail of a normal distribution."""
-    if x[1] in graph.complex:
-        return None
-    if operands := Term(graph, x).operands_if("erfc"):
-        return x[0], operands[0]
-    first, *others = terms_of(graph, x)
-    if first[1] or len(others) != 1:
-        return None
-    other, share = Term(graph, others[0]), others[0][0] / first[0]
-    if (operands := other.operands_if("erf")) and abs(share) == 1:
-        return first[0], -share * operands[0]
-    # SymPy writes erfc(-u) as 2 - erfc(u).
-    if (operands := other.operands_if("erfc")) and share == -0.5:
-        return first[0] / 2, -operands[0]
-    return None
-
-
-def _of_tail(scale: float, u: Term) -> Term:
-    """Return log(scale*erfc(u)), for a positive scale."""
-    rest, size = _take_apart(special.erfc(u))
-    return where(u > 0.5, table.log(rest) + size, table.log1p(-special.erf(u))) + math.log(scale)
 
 
 def _of_sum(graph: Graph, x: Edge) -> Edge:

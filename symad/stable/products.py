@@ -30,7 +30,7 @@ def product(graph: Graph, factors: Sequence[Edge], exponents: Sequence[int]) -> 
         if exponent < 0 and divisor[1] and (divisor, exponent) in powers:
             others = list(powers)
             others.remove((divisor, exponent))
-            for rewrite in _REWRITES.get(graph.nodes[divisor[1]][0], (_over_angle,)):
+            for rewrite in _REWRITES.get(graph.nodes[divisor[1]][0], ()):
                 if (better := rewrite(graph, others, divisor, -exponent)) is not None:
                     powers = better
                     break
@@ -173,37 +173,8 @@ def _over_pole(graph: Graph, others: list[Power], x: Edge, count: int) -> list[P
     return None
 
 
-def _over_angle(graph: Graph, others: list[Power], x: Edge, count: int) -> list[Power] | None:
-    """Write sin(a*x)/x and (1 - cos(a*x))/x**2 with sinc, whose slope does not cancel near zero."""
-    # The slope of a length is small near zero, and there the loss does not show.
-    if graph.nodes[x[1]][0] == "pow" or graph.ops.isdisjoint(("sin", "cos")):
-        return None
-    for k, ((c, n), exponent) in enumerate(others):
-        op, args, _ = graph.nodes[n]
-        scale, halves = c, 1
-        if op == "add" and len(args) == 2 and args[0] == (-args[1][0], 0):
-            scale, halves, (op, args, _) = -2 * c * args[1][0], 2, graph.nodes[args[1][1]]
-        if op != ("sin", "cos")[halves - 1] or not 0 < (used := halves * exponent) <= count:
-            continue
-        angle = (args[0][0] / halves, args[0][1])
-        if ratio := without([(ONE, 1), *factors_of(graph, angle)], factors_of(graph, x)):
-            rest = [*others[:k], *others[k + 1 :], ((scale, 0), exponent), (x, used - count)]
-            zeros = [x]
-            for factor, e in ratio:
-                if factor[1] and e > 0 and (fewer := without(rest, [(factor, -e * used)])):
-                    rest = fewer
-                    zeros.append(factor)
-                else:
-                    rest.append((factor, e * used))
-            # Still NaN at zero, as the user's formula is.
-            holes = [graph.compare("equal", zero, ZERO) for zero in zeros]
-            rest += [(graph.select(hole, graph.number(math.nan), ONE), 1) for hole in holes]
-            return [*rest, (graph.apply(table.sinc, angle), used)]
-    return None
-
-
 _REWRITES = {
-    "add": (_over_two_exponentials, _over_exponentials, _over_own_term, _over_pole, _over_angle),
+    "add": (_over_two_exponentials, _over_exponentials, _over_own_term, _over_pole),
     SUM.name: (_over_exponentials,),
     "expm1": (_over_two_exponentials,),
     "sinh": (_over_hyperbolic,),

@@ -16,7 +16,7 @@ from ..derivatives.reverse import Reverse
 from ..lowering.buffers import Buffer
 from ..lowering.integers import Int
 from ..lowering.nodes import Lowering
-from ..lowering.real import Real
+from ..lowering.real import RECIPES, Real
 from . import unevaluated
 from .parts import PICK, WithParts
 from .slopes import WithSlopes
@@ -99,10 +99,22 @@ class _Factors:
         return [x.read(position)[0] for position in range(self.size)]
 
     def determinant(self) -> list[int]:
+        return self._signed_product(lambda pivot: pivot)
+
+    def determinant_sign(self) -> list[int]:
+        return self._signed_product(RECIPES["sign"])
+
+    def determinant_log(self) -> list[int]:
+        def plus_pivot(k: Int, total: Real) -> Real:
+            return total + abs(self._get(_ENTRIES, k, k)).call("log")
+
+        return [self._carrying(0, Real(self.program, self.program.constant(0.0)), plus_pivot).signed]
+
+    def _signed_product(self, of_pivot: Callable[[Real], Real]) -> list[int]:
         def times_pivot(k: Int, product: Real) -> Real:
             return self._carrying(
                 k + 1,
-                product * self._get(_ENTRIES, k, k),
+                product * of_pivot(self._get(_ENTRIES, k, k)),
                 lambda i, signed: self._get(_EXCHANGES, k, i).equals(1).choose(-signed, signed),
             )
 
@@ -228,22 +240,25 @@ class Solve(WithParts):
 
 
 class Determinant(WithSlopes):
-    """(factor,), of a real matrix."""
+    """(factor,), of a real matrix. With "sign" or "log" as its data, that part of it alone."""
 
-    def of(self, graph: Graph, factor: Edge) -> Edge:
-        return 1, graph.node(self.name, (factor,))
+    def of(self, graph: Graph, factor: Edge, part: str | None = None) -> Edge:
+        return 1, graph.node(self.name, (factor,), part)
 
     def slopes(self, graph: Graph, number: int, active: Container[int]) -> list[tuple[Edge, Edge]]:
-        (factor,) = graph.nodes[number][1]
-        _, entries, size = graph.nodes[factor[1]]
+        _, (factor,), part = graph.nodes[number]
+        if part == "sign":
+            return []
+        (_, entries, size), scale = graph.nodes[factor[1]], ONE if part else (1, number)
         units = ([ONE if k == i else ZERO for k in range(size)] for i in range(size))
         inverse = (x for unit in units for x in SOLVE.of(graph, factor, unit))
         pairs = zip(entries, inverse, strict=True)
-        return [(entry, graph.mul((1, number), x)) for entry, x in pairs if entry[1] in active]
+        return [(entry, graph.mul(scale, x)) for entry, x in pairs if entry[1] in active]
 
     def lower(self, lowering: Lowering, number: int) -> None:
-        ((_, factor),) = lowering.graph.nodes[number][1]
-        lowering.define(number, _call(lowering, factor, _Factors.determinant))
+        _, ((_, factor),), part = lowering.graph.nodes[number]
+        methods = {"sign": _Factors.determinant_sign, "log": _Factors.determinant_log}
+        lowering.define(number, _call(lowering, factor, methods.get(part, _Factors.determinant)))
 
     def write(self, writer: Any, number: int) -> Any:
         return sympy.Determinant(writer.edge(writer.nodes[number][1][0]))

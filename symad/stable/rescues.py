@@ -1,0 +1,143 @@
+"""Give each node the rescues that the mechanisms find for it."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from ..algebra import table
+from ..algebra.edges import Edge
+from ..algebra.op import Term, where
+from ..structured.slopes import LIKE
+from . import saturation
+from .logarithms import LOGARITHMS
+from .ranges import WIDE, Ranges
+from .removable import Removable
+from .site import Factors, Rescue, Site, any_of, frozen, rare, size
+
+# It gets the node as the kernel would otherwise compute it. Later rescues go before earlier ones.
+Plan = Callable[[Term], Sequence[Rescue]]
+_CONTINUOUS = 2.0**-46
+
+
+class Rescues:
+    def __init__(self, site: Site, is_shared: Callable[[int], bool]) -> None:
+        self.site, self._is_shared = site, is_shared
+        self._removable, self._ranges = Removable(site), Ranges(site)
+        self._has_wide = not site.source.ops.isdisjoint(WIDE)
+        self._plans: dict[int, list[Plan]] = {}
+        self._with_series: set[int] = set()
+
+    def look_at(self, number: int) -> None:
+        """Plan for a node before its operands, so that its rescue can make theirs needless."""
+        site = self.site
+        op, args, _ = site.nodes[number]
+        if op == "mul":
+            plans = self._for_product(number)
+        elif op == "add":
+            plans = [partial(self._of_sum, number)]
+        elif op == "pow":
+            plans = self._series(self._removable.of_power(number))
+        elif op == "log1p" or not self._has_wide or not args:
+            return
+        elif op in LOGARITHMS and self._ranges.is_logarithm_a_place(args[0][1]):
+            self._ranges.covered.add(args[0][1])
+            plans = [partial(self._of_logarithm, op, args[0])]
+        elif op == "lambertw" and self._ranges.kinds(args[0][1]):
+            self._ranges.covered.add(args[0][1])
+            plans = [lambda _: [self._ranges.of_lambert(args[0])]]
+        else:
+            return
+        if plans and number not in site.source.complex:
+            self._plans[number] = plans
+
+    def _series(self, plan: Callable[[], Rescue] | None) -> list[Plan]:
+        def marked(_: Term) -> list[Rescue]:
+            rescue = plan()  # type: ignore[misc]
+            self._with_series.add(rescue.condition.edge[1])
+            return [rescue]
+
+        return [marked] if plan else []
+
+    def _for_product(self, number: int) -> list[Plan]:
+        site, plans = self.site, list[Plan]()
+        factors = site.factors(number)
+        if self._has_wide and self._ranges.is_product_a_place(number):
+            if number not in self._ranges.covered or self._is_shared(number):
+                plans.append(lambda _: [self._ranges.of_product(number)])
+        if len(factors.powers) < 2 or number in site.source.complex:
+            return plans
+        logs = [n for n, e in factors.powers if e == 1 and site.nodes[n][0] in LOGARITHMS]
+        if len(logs) == 1 and self._may_vanish(factors, logs[0]):
+            plans.append(partial(self._at_zero_weight, factors, logs[0]))
+        return plans + self._series(self._removable.of_product(number))
+
+    def _may_vanish(self, factors: Factors, logarithm: int) -> bool:
+        """Return whether a logarithm's operand and its weight can both be zero."""
+        op, ((_, operand),), _ = self.site.nodes[logarithm]
+        is_positive = self._removable.suspects.is_positive(operand)
+        has_weight = any(e > 0 and n != logarithm for n, e in factors.powers)
+        return has_weight and (op == "log1p" or not is_positive)
+
+    def _at_zero_weight(self, factors: Factors, logarithm: int, _: Term) -> list[Rescue]:
+        """`n*log(a)` is 0 where both are, as `a**n` is 1."""
+        site = self.site
+        weight = site.product(factors, [p for p in factors.powers if p != (logarithm, 1)])
+        is_infinite = frozen(site.plain(logarithm)).equals(-math.inf)
+        value = table.zero_times(weight, site.term((1, logarithm)))
+        return [Rescue(rare(is_infinite) & frozen(weight).equals(0), value)]
+
+    def _of_sum(self, number: int, plain: Term) -> list[Rescue]:
+        site = self.site
+        form = saturation.saturating(site, number)
+        found = [saturation.of_sum(site, form, plain)] if form else []
+        if number not in self._removable.covered or self._is_shared(number):
+            # It may have become a function that does not cancel, such as expm1.
+            is_whole = site.graph.nodes[plain.edge[1]][0] != "add"
+            series = self._removable.of_sum(number, is_at_poles_only=is_whole)
+            self._with_series.update(rescue.condition.edge[1] for rescue in series)
+            found += series
+        return found
+
+    def _of_logarithm(self, op: str, operand: Edge, _: Term) -> list[Rescue]:
+        found = self._ranges.of_logarithm(operand)
+        return [Rescue(condition, value * LOGARITHMS[op]) for condition, value in found]
+
+    def built(self, number: int, args: list[Edge], make: Callable[[list[Edge]], Edge]) -> Edge:
+        """Make a node from its operands, with its rescues.
+
+        The forms that need no test look into their operands, so they get the usual ones.
+        """
+        graph, rescues = self.site.graph, []
+        rescued = self.site.rescued
+        is_sum = self.site.nodes[number][0] == "add"
+        if rescued and not is_sum and (taken := [rescued[n][0] for _, n in args if n in rescued]):
+            rescues.append(Rescue(any_of(taken), Term(graph, make(args))))
+            args = [self.site.usual(edge) for edge in args]
+        plain = make(args)
+        for plan in self._plans.pop(number, ()):
+            rescues += plan(Term(graph, plain))
+        if not rescues:
+            return plain
+        value = Term(graph, plain)
+        for rescue in rescues:
+            value = where(*rescue, value)
+        c, n = value.edge
+        if value.edge != plain and graph.nodes[n][0] == "select":
+            condition = any_of([rescue.condition for rescue in rescues])
+            self.site.rescued[n] = condition, graph.mul((1 / c, 0), plain)
+        return value.edge
+
+    def guarded(self, condition: Edge, then: Edge, otherwise: Edge) -> Edge:
+        """Return a select. A branch for one point that only fills a gap has its neighbours' slopes."""
+        graph = self.site.graph
+        whole = graph.select(condition, then, otherwise)
+        if not self._with_series or graph.nodes[condition[1]][0] != "equal":
+            return whole
+        if condition[0] < 0:
+            condition, then, otherwise = (1, condition[1]), otherwise, then
+        if self._with_series.isdisjoint(graph.reach([otherwise])) or whole[1] in graph.complex:
+            return whole
+        at, around = Term(graph, then), Term(graph, otherwise)
+        is_continuous = size(frozen(at) - frozen(around)) <= size(at) * _CONTINUOUS
+        slopes = where(rare(Term(graph, condition)) & ~is_continuous, at, around)
+        return LIKE.of(graph, whole, slopes.edge)
