@@ -279,6 +279,30 @@ class Builder:
             self._branches[first] = len(self.instructions)
         return joined
 
+    def branch_values(
+        self, condition: Value, usual: Sequence[Value], other: Callable[[], Sequence[Value]]
+    ) -> list[Value]:
+        """The same for several values. They pass as one structure, which takes no instruction."""
+        kind = "{" + ", ".join(x.type for x in usual) + "}"
+
+        def packed(values: Sequence[Value]) -> Value:
+            whole = self.undefined(kind, 1)
+            for k, x in enumerate(values):
+                form = f"insertvalue {kind} %s, {x.type} %s, {k}"
+                whole = self.effect("insertvalue", form, (whole, x), kind)
+            return whole
+
+        if len(usual) == 1:
+            return [self.branch_value(condition, usual[0], lambda: other()[0])]
+        first = len(self.instructions)
+        joined = self.branch_value(condition, packed(usual), lambda: packed(other()))
+        if self._branches is not None:
+            self._branches[first] = len(self.instructions)
+        return [
+            self.pure("extractvalue", f"extractvalue {kind} %s, {k}", (joined,), x.kind, x.width)
+            for k, x in enumerate(usual)
+        ]
+
     def _next_block(self) -> None:
         self.jump(label := self.label("next"))
         self.start(label)

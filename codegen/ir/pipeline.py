@@ -30,7 +30,10 @@ def pipelined_loop(
     while len(waiting := _waiting(lines, period)) > _FREE_WAITING + _WAITING_PER_CYCLE * period:
         period *= 1.25
     stages = {line: int(line.time / period) for line in lines}
-    harmless = [b.value(int(v.kind == DOUBLE), v.kind, v.width) for v in waiting.values()]
+    harmless = [
+        b.value(1, DOUBLE, v.width) if v.kind == DOUBLE else b.zeros(v.kind, v.width)
+        for v in waiting.values()
+    ]
     with b.loop(start, stop + max(stages.values(), default=0) * step, step, harmless) as rounds:
         older = dict(zip(waiting, rounds.carried, strict=True))
 

@@ -23,6 +23,7 @@ _COSTS = {
     **dict.fromkeys(["fma", "fmul"], _Cost(4, 0.52)),
     **dict.fromkeys(["fcmp", "icmp", "x86"], _Cost(4)),
     **dict.fromkeys(["bitcast", "fneg", "shufflevector", "prefetch", "br"], _NOTHING),
+    **dict.fromkeys(["insertvalue", "extractvalue"], _NOTHING),
     "fdiv": _Cost(14, 1.2, 4.2, 0.56),
     "sqrt": _Cost(21, 1.2, 7.8, 0.56),
     "store": _Cost(1, 1.2, 0, 0.56),
@@ -71,7 +72,7 @@ def _linked(captured: list[list[Instruction]]) -> list[Line]:
         value, opcode = piece[-1][0], piece[0][1].partition(" ")[0]
         is_cheap = (
             value is not None
-            and opcode != "br"
+            and len(piece) == 1
             and (
                 not operands
                 or opcode in ("load", "shufflevector")

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from ..functions import FUNCTIONS
 from ..ir import DOUBLE, INT, POINTER, Module, Value, at_least, at_most, select
 from ..ir.pipeline import pipelined_loop
-from ..program import Block, Program, Store
+from ..program import Block, Loop, Program, Store
 from ..program.liveness import pruned
 from ..program.statements import written
 from .abi import CACHE_LINE, PACKED, STREAMED, UNIFORM, ArrayLayout, Descriptor, Rows
@@ -150,7 +150,8 @@ def _copy_out(e: Emitter, ports: _Frame, buffer: int) -> None:
 
 def _is_inline(program: Program, block: Block) -> bool:
     """Return whether a vector of points is straight-line arithmetic that cannot fail."""
-    ops = {program.code[s][0] if isinstance(s, int) else None for s in block} - FREE
+    usual = (s for s in block if not (isinstance(s, Loop) and s.is_rare))
+    ops = {program.code[s][0] if isinstance(s, int) else None for s in usual} - FREE
     is_sized = all(port.shape is not None for port in program.results)
     return is_sized and not program.faults and all(
         op in PRIMITIVES or (op in FUNCTIONS and FUNCTIONS[op].is_inline) for op in ops

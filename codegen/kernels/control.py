@@ -109,6 +109,8 @@ def _emit_step(e: Emitter, step: Step) -> None:
         e.compute_together(step.registers)
     elif isinstance(step, Call):
         _call(e, step)
+    elif step.is_rare:
+        _rarely(e, step)
     elif step.is_shared:
         _share(e, step)
     elif step.lanes > 1 and e.lanes.width == 1:
@@ -189,6 +191,24 @@ def _rounds(e: Emitter, loop: Loop, first: Value | int, stop: Value) -> None:
             after += [e.active] * stops_apart
         rounds.carried = after
     e.values.update(zip(loop.finals, rounds.carried, strict=False))
+
+
+def _rarely(e: Emitter, loop: Loop) -> None:
+    """Run the one round in a branch, which a pipelined loop can hold."""
+    is_calm = e[loop.stop]  # type: ignore[index]
+    usual = [e[s].splat(e.width_of(f)) for s, f in zip(loop.starts, loop.finals, strict=True)]
+
+    def whole() -> list[Value]:
+        size = len(e.values)
+        emit_block(e, loop.body, loop.updates)
+        found = [e[r].splat(old.width) for r, old in zip(loop.updates, usual, strict=True)]
+        while len(e.values) > size:
+            e.values.popitem()
+        return [select(is_calm, old, new) for old, new in zip(usual, found, strict=True)]
+
+    is_needed = memory.both(e.active if is_calm.width > 1 else None, ~is_calm)
+    values = e.b.branch_values(is_needed.any(), usual, whole)  # type: ignore[union-attr]
+    e.values.update(zip(loop.finals, values, strict=True))
 
 
 def _on_lanes(e: Emitter, loop: Loop) -> None:

@@ -42,7 +42,9 @@ def elaborate(
         order += max(order_of(request.definition) for request in requests)
     graph.ops |= source.ops & stable.KINKS
     source, edges = stable.two_sided(source, edges, order)
-    return _Stabilising(source, graph, edges, order).run(edges)
+    if (survey := stable.survey(source)).suspects:
+        return _Rescuing(source, graph, edges, survey, order).run(edges)
+    return _Stabilising(source, graph, edges).run(edges)
 
 
 class _Elaboration:
@@ -123,12 +125,9 @@ class _Elaboration:
 class _Stabilising(_Elaboration):
     """Sums and products are seen whole, as SymPy would have had them without the seams."""
 
-    def __init__(
-        self, source: SourceGraph, graph: Graph, edges: Sequence[Edge], order: int
-    ) -> None:
+    def __init__(self, source: SourceGraph, graph: Graph, edges: Sequence[Edge]) -> None:
         super().__init__(source, graph)
-        site = stable.Site(source, graph, lambda edge: self.run([edge])[0], order)
-        self.edges, self.rescues = edges, stable.Rescues(site, lambda n: self._uses[n] > 1)
+        self.edges = edges
 
     @cached_property
     def _uses(self) -> Counter[int]:
@@ -141,7 +140,6 @@ class _Stabilising(_Elaboration):
         op, args, exponents = self.source.nodes[number]
         if not args:
             return args, None
-        self.rescues.look_at(number)
         if op == "add":
             return self._terms(number) if self.source.seams else args, op
         if op == "mul":
@@ -227,23 +225,51 @@ class _Stabilising(_Elaboration):
     def build(self, number: int, operands: Sequence[Edge], plan: Any) -> Any:
         if plan is None:
             return super().build(number, operands, plan)
-        graph, args = self.graph, self.all_moved(operands)
-        if plan == "add":
-            return self._sealed(number, self.rescues.built(number, args, partial(stable.add, graph)))
+        edge = self.combine(number, plan, self.all_moved(operands))
+        return self._sealed(number, edge) if plan == "add" else edge
+
+    def combine(self, number: int, plan: Any, args: list[Edge]) -> Edge:
+        """Make a sum or a product."""
         if type(plan) is int:
-            return self.rescues.built(number, args, lambda own: graph.product(own, [plan]))
-        return self.rescues.built(number, args, lambda own: stable.product(graph, [*own], plan))
+            return self.graph.product(args, [plan])
+        if plan == "add":
+            return stable.add(self.graph, args)
+        return stable.product(self.graph, args, plan)
 
     def apply(self, number: int, op: str, args: list[Edge]) -> Edge:
-        graph, built = self.graph, self.rescues.built
         if op == "pow":
-            return built(number, args, lambda own: stable.power(graph, *own))
+            return stable.power(self.graph, *args)
         if op in stable.LOGARITHMS:
-            return built(number, args, lambda own: stable.logarithm(graph, OPS[op], *own))
-        if op == "lambertw":
-            return built(number, args, lambda own: graph.apply(OPS[op], *own))
+            return stable.logarithm(self.graph, OPS[op], *args)
+        return super().apply(number, op, args)
+
+
+class _Rescuing(_Stabilising):
+    """For a model in which some nodes may need another formula at rare points."""
+
+    def __init__(
+        self, source: SourceGraph, graph: Graph, edges: Sequence[Edge], survey: Any, order: int
+    ) -> None:
+        super().__init__(source, graph, edges)
+        site = stable.Site(source, survey, graph, lambda edge: self.run([edge])[0], order)
+        self.suspects, self.rescued = survey.suspects, site.rescued
+        self.rescues = stable.Rescues(site, lambda number: self._uses[number] > 1)
+
+    def plan(self, number: int) -> tuple[Sequence[Edge], Any]:
+        if number in self.suspects:
+            self.rescues.look_at(number)
+        return _Stabilising.plan(self, number)
+
+    def combine(self, number: int, plan: Any, args: list[Edge]) -> Edge:
+        if self.rescued or number in self.rescues.plans:
+            return self.rescues.built(number, args, partial(super().combine, number, plan))
+        return _Stabilising.combine(self, number, plan, args)
+
+    def apply(self, number: int, op: str, args: list[Edge]) -> Edge:
         if op == "select":
             return self.rescues.guarded(*args)
+        if op in ("pow", "lambertw") or op in stable.LOGARITHMS:
+            return self.rescues.built(number, args, partial(super().apply, number, op))
         return super().apply(number, op, args)
 
 

@@ -256,7 +256,7 @@ def _procedure(callee: Callee, procedures: dict[Definition, Procedure | None]) -
     inliner, graph = _Inliner(procedures), KernelGraph()
     operands = [inliner.graph.variable(variable, is_complex(variable)) for variable in inputs]
     parts = yield inliner.written_out(callee, operands, 0)
-    edges = elaborate(inliner.graph, [*operands, *parts], graph)
+    edges = elaborate(inliner.graph, [*operands, *parts], graph, order=2)
     procedure = Procedure(graph, [n for _, n in edges[: len(inputs)]], edges[len(inputs) :])
     if procedure.size > _MOST_OPERATIONS:
         raise UnsupportedError(

@@ -13,6 +13,7 @@ from .logarithms import LOGARITHMS, logarithm, power
 from .rescues import Rescues
 from .site import USUAL_ORDER, Site
 from .sums import add
+from .survey import survey
 
 __all__ = [
     "KINKS",
@@ -29,5 +30,6 @@ __all__ = [
     "logarithm",
     "power",
     "product",
+    "survey",
     "two_sided",
 ]

@@ -19,11 +19,12 @@ from ..structured.linear import DETERMINANT
 from ..structured.reductions import LARGEST, PRODUCT, SUM
 from . import saturation
 from .site import Factors, Power, Rescue, Site, all_of, frozen, rare, size
+from .survey import HIGH_POWER
 
 # Three factors within this range, and their slopes, can be multiplied in any order.
 _LARGE = 1e90
 _LARGE_EXPONENT = math.log(_LARGE)
-_HIGH_POWER, _MOST_DEPTH, _MOST_TERMS = 24, 4, 8
+_MOST_DEPTH, _MOST_TERMS = 4, 8
 # From here on, erfc is a Gaussian times a continued fraction of this depth, to the last bit.
 _FAR_TAIL, _TAIL_DEPTH = 3.5, 15
 # A sum or logarithm of these alone has a form of its own, which needs no test.
@@ -110,7 +111,7 @@ _SCALED: dict[str, Callable[..., Scaled]] = {
     "erfc": _erfc,
     **{op: lambda order, x, op=op: _bessel(op, order, x) for op in ("besseli", "besselk")},
 }
-WIDE = frozenset({*_SCALED, "pow", "erf", PRODUCT.name, DETERMINANT.name})
+_WIDE = frozenset({*_SCALED, PRODUCT.name, DETERMINANT.name})
 
 
 def _sum(terms: Sequence[Scaled]) -> Scaled:
@@ -143,23 +144,20 @@ class Ranges:
         if op == "mul":
             powers = site.factors(number).powers
             found = {kind for n, _ in powers for kind in self.kinds(n, depth - 1)}
-            return found | {"pow" for _, e in powers if abs(e) >= _HIGH_POWER}
-        if op == "add" and saturation.saturating(site, number):
-            return {"erfc"} & {"erfc" for n in site.source.reach(args, number - 16) if self._is_erf(n)}
+            return found | {"pow" for _, e in powers if abs(e) >= HIGH_POWER}
+        if op == "add" and (form := saturation.saturating(site, number)):
+            return {"erfc" for _, n in form.functions if self.nodes[n][0] in ("erf", "erfc")}
         if op in ("add", SUM.name) and len(args) <= _MOST_TERMS:
             found = {kind for _, n in args for kind in self.kinds(n, depth - 1)}
             return found if found - _EXPONENTIALS - {"pow"} else set()
         if op == "pow":
             exponent = site.constant(args[1])
-            is_wide = exponent is None or abs(exponent) >= _HIGH_POWER
+            is_wide = exponent is None or abs(exponent) >= HIGH_POWER
             return {"pow"} if is_wide else set(self.kinds(args[0][1], depth - 1))
-        return {op} if op in WIDE and op != "erf" and site.leaves(number) else set()
-
-    def _is_erf(self, number: int) -> bool:
-        return self.nodes[number][0] in ("erf", "erfc")
+        return {op} if op in _WIDE and site.leaves(number) else set()
 
     def _wide(self, factors: Factors) -> list[Power]:
-        return [(n, e) for n, e in factors.powers if abs(e) >= _HIGH_POWER or self.kinds(n)]
+        return [(n, e) for n, e in factors.powers if abs(e) >= HIGH_POWER or self.kinds(n)]
 
     def _logarithm_of_constant(self, number: int) -> float:
         """Return 0 unless a constant is too large or too small to be a mantissa."""
@@ -174,7 +172,7 @@ class Ranges:
         factors = self.site.factors(number)
         if len(factors.powers) + len(factors.constants) < 2 or not (wide := self._wide(factors)):
             return False
-        ops = [self.nodes[n][0] if abs(e) < _HIGH_POWER else "pow" for n, e in wide]
+        ops = [self.nodes[n][0] if abs(e) < HIGH_POWER else "pow" for n, e in wide]
         if set(ops) == {"exp"}:
             return False
         if any(self._logarithm_of_constant(n) for n, _ in factors.constants):
@@ -198,14 +196,14 @@ class Ranges:
         if op == "mul":
             wide = self._wide(site.factors(number))
             return all_of([self._is_in_range(n, e * exponent) for n, e in wide])
-        if abs(exponent) < _HIGH_POWER:
+        if abs(exponent) < HIGH_POWER:
             if op in _EXPONENTIALS:
                 return size(*site.operands(number)) < _LARGE_EXPONENT / abs(exponent)
             if op in ("gamma", "factorial"):
                 return frozen(*site.operands(number)) < 65 / abs(exponent)
             if op == "erfc":
                 return frozen(*site.operands(number)) < _FAR_TAIL
-            if op == "pow" and abs(site.constant(args[1]) or math.inf) < _HIGH_POWER:
+            if op == "pow" and abs(site.constant(args[1]) or math.inf) < HIGH_POWER:
                 return self._is_in_range(args[0][1], exponent)
             if op == "add" and (form := saturation.saturating(site, number)) and not form.weight:
                 return size(site.plain(number)) > abs(form.functions[0][0]) * 2.0**-20
@@ -278,7 +276,7 @@ class Ranges:
                 powers = [power for power in powers if power not in pair]
         for n, e in powers:
             own = self.scaled(n)
-            if abs(e) >= _HIGH_POWER or (self.kinds(n) and own.mantissa.edge != ONE and e != 1):
+            if abs(e) >= HIGH_POWER or (self.kinds(n) and own.mantissa.edge != ONE and e != 1):
                 side, logarithm = _by_size(own.mantissa)
                 own = Scaled(side, logarithm + own.exponent)
             mantissa, exponent = mantissa * own.mantissa**e, exponent + own.exponent * e

@@ -36,11 +36,12 @@ class Removable:
     def _truncation(self, expansion: Expansion, edge: Edge, loss: int, has_pole: bool) -> Truncation:
         """`loss` is how many orders of the step the plain formula loses digits by."""
         powers = loss if expansion.ring.squares and has_pole else loss / STEP_ORDER
-        beyond = 3 * max(self.site.order - USUAL_ORDER, 0)
+        order, powers = max(self.site.order, USUAL_ORDER), max(powers, 1)
         if not has_pole:
-            return Truncation(expansion, edge, 9 + beyond, 2 ** (-10 / max(powers, 1)))
-        count = 10 + 2 * round(min(powers, 4)) + beyond
-        return Truncation(expansion, edge, count, min((max(powers, 1) + beyond / 3) / 8, 0.75))
+            return Truncation(expansion, edge, 4 + 2 * order, 2 ** (-10 / powers))
+        # Each derivative loses another power of the step, and takes a term off the series.
+        reach = min(powers / 16 if order == 1 else (powers + order - 2) / 8, 0.75)
+        return Truncation(expansion, edge, 2 + 4 * order + 2 * round(min(powers, 4)), reach)
 
     def _search(
         self, sketch: Sketch, centres: Iterable[Centre], attempt: Callable[[Expansion], object]
@@ -167,9 +168,7 @@ class Removable:
         found = next(self._search(sketch, _poles(sketch, power), attempt), None)
         return found and found.rescue
 
-    def of_sum(self, number: int, *, is_at_poles_only: bool) -> list[Rescue]:
-        if not self.suspects.may_cancel(number, is_at_poles_only):
-            return []
+    def of_sum(self, number: int, *, has_poles: bool, has_limits: bool) -> list[Rescue]:
         sketch = Sketch(self.site, [number])
         edge = sketch.edges[number]
         op, terms, _ = sketch.graph.nodes[edge[1]]
@@ -186,12 +185,16 @@ class Removable:
             if expansion.at(edge, lowest) or (found and not _is_elsewhere(found, expansion)):
                 return None
             order = expansion.order(edge)
-            is_limit = expansion.centre.value in (None, ZERO) and not is_at_poles_only
+            is_limit = expansion.centre.value in (None, ZERO) and has_limits
             if not has_pole and not is_limit:
                 return None
             return self._truncation(expansion, edge, order - lowest, has_pole)
 
-        centres = chain(_poles(sketch, edge), limits(sketch.graph, edge)) if op == "add" else ()
+        if op != "add":
+            return []
+        centres = chain(
+            _poles(sketch, edge) if has_poles else (), limits(sketch.graph, edge) if has_limits else ()
+        )
         for truncation in islice(self._search(sketch, centres, attempt), _MOST_SERIES):
             found.append(truncation)
         return [truncation.rescue() for truncation in found]

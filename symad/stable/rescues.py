@@ -10,7 +10,7 @@ from ..algebra.op import Term, where
 from ..structured.slopes import LIKE
 from . import saturation
 from .logarithms import LOGARITHMS
-from .ranges import WIDE, Ranges
+from .ranges import Ranges
 from .removable import Removable
 from .site import Factors, Rescue, Site, any_of, frozen, rare, size
 
@@ -23,21 +23,22 @@ class Rescues:
     def __init__(self, site: Site, is_shared: Callable[[int], bool]) -> None:
         self.site, self._is_shared = site, is_shared
         self._removable, self._ranges = Removable(site), Ranges(site)
-        self._has_wide = not site.source.ops.isdisjoint(WIDE)
-        self._plans: dict[int, list[Plan]] = {}
+        self.plans: dict[int, list[Plan]] = {}
         self._with_series: set[int] = set()
 
     def look_at(self, number: int) -> None:
         """Plan for a node before its operands, so that its rescue can make theirs needless."""
         site = self.site
         op, args, _ = site.nodes[number]
+        if number in site.source.complex:
+            return
         if op == "mul":
             plans = self._for_product(number)
         elif op == "add":
-            plans = [partial(self._of_sum, number)]
+            plans = self._for_sum(number)
         elif op == "pow":
             plans = self._series(self._removable.of_power(number))
-        elif op == "log1p" or not self._has_wide or not args:
+        elif op == "log1p":
             return
         elif op in LOGARITHMS and self._ranges.is_logarithm_a_place(args[0][1]):
             self._ranges.covered.add(args[0][1])
@@ -47,8 +48,8 @@ class Rescues:
             plans = [lambda _: [self._ranges.of_lambert(args[0])]]
         else:
             return
-        if plans and number not in site.source.complex:
-            self._plans[number] = plans
+        if plans:
+            self.plans[number] = plans
 
     def _series(self, plan: Callable[[], Rescue] | None) -> list[Plan]:
         def marked(_: Term) -> list[Rescue]:
@@ -61,10 +62,10 @@ class Rescues:
     def _for_product(self, number: int) -> list[Plan]:
         site, plans = self.site, list[Plan]()
         factors = site.factors(number)
-        if self._has_wide and self._ranges.is_product_a_place(number):
+        if self._ranges.is_product_a_place(number):
             if number not in self._ranges.covered or self._is_shared(number):
                 plans.append(lambda _: [self._ranges.of_product(number)])
-        if len(factors.powers) < 2 or number in site.source.complex:
+        if len(factors.powers) < 2:
             return plans
         logs = [n for n, e in factors.powers if e == 1 and site.nodes[n][0] in LOGARITHMS]
         if len(logs) == 1 and self._may_vanish(factors, logs[0]):
@@ -86,17 +87,26 @@ class Rescues:
         value = table.zero_times(weight, site.term((1, logarithm)))
         return [Rescue(rare(is_infinite) & frozen(weight).equals(0), value)]
 
-    def _of_sum(self, number: int, plain: Term) -> list[Rescue]:
-        site = self.site
+    def _for_sum(self, number: int) -> list[Plan]:
+        site, suspects = self.site, self._removable.suspects
         form = saturation.saturating(site, number)
-        found = [saturation.of_sum(site, form, plain)] if form else []
-        if number not in self._removable.covered or self._is_shared(number):
+        plans: list[Plan] = [lambda plain: [saturation.of_sum(site, form, plain)]] if form else []
+        if number in self._removable.covered and not self._is_shared(number):
+            return plans
+        has_poles, has_limits = suspects.may_lose_poles(number), suspects.may_cancel(number)
+        # Two such functions agree in a limit only if one operand has a step that the other lacks.
+        has_limits &= not form or len({site.leaves(n) for _, n in form.functions}) > 1
+
+        def series(plain: Term) -> list[Rescue]:
             # It may have become a function that does not cancel, such as expm1.
-            is_whole = site.graph.nodes[plain.edge[1]][0] != "add"
-            series = self._removable.of_sum(number, is_at_poles_only=is_whole)
-            self._with_series.update(rescue.condition.edge[1] for rescue in series)
-            found += series
-        return found
+            is_open = has_limits and site.graph.nodes[plain.edge[1]][0] == "add"
+            if not (has_poles or is_open):
+                return []
+            found = self._removable.of_sum(number, has_poles=has_poles, has_limits=is_open)
+            self._with_series.update(rescue.condition.edge[1] for rescue in found)
+            return found
+
+        return [*plans, series] if has_poles or has_limits else plans
 
     def _of_logarithm(self, op: str, operand: Edge, _: Term) -> list[Rescue]:
         found = self._ranges.of_logarithm(operand)
@@ -111,10 +121,10 @@ class Rescues:
         rescued = self.site.rescued
         is_sum = self.site.nodes[number][0] == "add"
         if rescued and not is_sum and (taken := [rescued[n][0] for _, n in args if n in rescued]):
-            rescues.append(Rescue(any_of(taken), Term(graph, make(args))))
+            rescues.append(Rescue(any_of(taken), Term(graph, make([*args]))))
             args = [self.site.usual(edge) for edge in args]
         plain = make(args)
-        for plan in self._plans.pop(number, ()):
+        for plan in self.plans.pop(number, ()):
             rescues += plan(Term(graph, plain))
         if not rescues:
             return plain

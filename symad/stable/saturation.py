@@ -51,15 +51,12 @@ def saturating(site: Site, number: int) -> Saturating | None:
         return None
     weights, constant, functions = [], 0.0, []
     for c, n in terms:
-        numbers, constants, powers = site.factors(n)
-        values = [(site.constant((1, m)), e) for m, e in constants]
-        if not all(value and 1e-30 < abs(value) < 1e30 and abs(e) < 9 for value, e in values):
-            return None
+        powers = site.factors(n).powers
         own = [(m, e) for m, e in powers if e == 1 and site.nodes[m][0] in LEVELS][-1:]
         weights.append(sorted(power for power in powers if power not in own))
         if weights[-1] != weights[0]:
             return None
-        scale = c * math.prod(value**e for value, e in (*numbers, *values))  # type: ignore[operator]
+        scale = site.coefficient((c, n))
         constant += 0 if own else scale
         functions += [(scale, m) for m, _ in own]
     levels = [(c, LEVELS[site.nodes[n][0]]) for c, n in functions]

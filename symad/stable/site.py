@@ -1,5 +1,6 @@
 """What the mechanisms see of a source graph, and how they reach the kernel graph made from it."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import NamedTuple
@@ -12,10 +13,11 @@ from ..algebra.op import Term
 from ..algebra.source_graph import SourceGraph
 from ..structured.rare import RARE
 from ..structured.switches import FROZEN
+from .survey import Survey
 
 _MOST_OPENED = 32
 # A series is long enough for derivatives up to this order, unless higher ones are asked for.
-USUAL_ORDER = 2
+USUAL_ORDER = 1
 # A node of the source graph, and its exponent.
 Power = tuple[int, float]
 
@@ -39,13 +41,18 @@ class Site:
     """`build` gives the kernel's edge for one of the source. `order` is that of the derivatives."""
 
     def __init__(
-        self, source: SourceGraph, graph: Graph, build: Callable[[Edge], Edge], order: int
+        self,
+        source: SourceGraph,
+        survey: Survey,
+        graph: Graph,
+        build: Callable[[Edge], Edge],
+        order: int,
     ) -> None:
         self.source, self.nodes, self.graph, self.order = source, source.nodes, graph, order
         self._build = build
         # By node of the kernel: the condition of its rescues, and its value where that fails.
         self.rescued: dict[int, tuple[Term, Edge]] = {}
-        self._leaves = [0]
+        self.leaves, self.bent = survey.leaves.__getitem__, survey.bent.__getitem__
         self._factors: dict[int, Factors] = {}
 
     def term(self, edge: Edge) -> Term:
@@ -71,17 +78,6 @@ class Site:
         value = constant_value(data)
         return c * value if isinstance(value, float) else None
 
-    def leaves(self, number: int) -> int:
-        """Return a bit for each variable that a node depends on. Many variables share bits."""
-        known, nodes = self._leaves, self.nodes
-        for n in range(len(known), number + 1):
-            op, args, _ = nodes[n]
-            bits = 1 << n % 251 if op in ("variable", "load", "state", "index", "pick") else 0
-            for _, m in () if bits else args:
-                bits |= known[m]
-            known.append(bits)
-        return known[number]
-
     def factors(self, number: int) -> Factors:
         """Return a node as a product. A constant power of something stays one factor."""
         if number not in self._factors:
@@ -97,6 +93,14 @@ class Site:
                     is_constant = op in ("constant", "known")
                     (found.constants if is_constant else found.powers).append((n, exponent))
         return self._factors[number]
+
+    def coefficient(self, edge: Edge) -> float:
+        """Return the product of an edge's constant factors, or NaN if one of them is extreme."""
+        numbers, constants, _ = self.factors(edge[1])
+        values = [*numbers, *((self.constant((1, n)), e) for n, e in constants)]
+        return edge[0] * math.prod(
+            x**e if x and 1e-30 < abs(x) < 1e30 and abs(e) < 9 else math.nan for x, e in values
+        )
 
     def product(self, factors: Factors, powers: Sequence[Power]) -> Term:
         """Return the constants of a product, times some powers."""

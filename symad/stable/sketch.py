@@ -18,12 +18,9 @@ from ..algebra.kernel_graph import KernelGraph, constant_value
 from ..algebra.op import OPS, Term
 from .logarithms import log
 from .site import Site
+from .survey import is_smooth
 
 _MOST_NODES, _MOST_OPERANDS = 40, 8
-_ROUGH = frozenset(
-    {"abs", "sign", "max", "min", "heaviside", "floor", "ceiling", "frac", "mod", "atan2", "acot"}
-    | {"re", "im", "arg", "conjugate", "norm", "complex"}
-)
 # These have a pole at zero, or slopes that divide by their operand. A quotient has a series there.
 _QUOTIENTS = {
     "cot": lambda x: 1 / table.tan(x),
@@ -34,10 +31,6 @@ _QUOTIENTS = {
     "hypot": lambda a, b: (a**2 + b**2) ** 0.5,
 }
 _PROBES = 3
-
-
-def is_smooth(op: str) -> bool:
-    return op in ("add", "mul") or (op in OPS and op not in _ROUGH)
 
 
 class _Textbook(KernelGraph):

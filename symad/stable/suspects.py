@@ -4,20 +4,20 @@ A search for a series costs as much as compiling dozens of nodes, and most model
 one. These tests only save time: a node that passes them wrongly is merely searched in vain.
 """
 
+from collections import Counter
+from collections.abc import Sequence
 from functools import reduce
 from itertools import combinations
 from operator import or_
 from typing import NamedTuple
 
+from ..algebra.edges import Edge
 from .centres import has_zero
 from .site import Power, Site
-from .sketch import is_smooth
+from .survey import MOST_TERMS, POLES_AT_ZERO, is_smooth
 
-_MOST_TERMS = 6
-_POLES_AT_ZERO = frozenset({"cot", "csc", "coth", "csch"})
+_MOST_VARIABLES = 3
 _POSITIVE = frozenset({"exp", "exp2", "cosh", "sech", "abs"})
-# How far from linear a node is, as far down as sums and products go.
-LINEAR, POLYNOMIAL, CURVED = range(3)
 
 
 class Part(NamedTuple):
@@ -28,30 +28,24 @@ class Part(NamedTuple):
     is_pole: bool
 
 
+class _Term(NamedTuple):
+    """A term of a sum. Its curves are the factors that are functions, or powers of sums."""
+
+    curves: list[int]
+    plain: list[int]
+    poles: int  # the variables of its divisors
+    sign: int  # that of its constants
+
+
 class Suspects:
     def __init__(self, site: Site) -> None:
         self.site, self.nodes = site, site.nodes
-        self._kinds = [LINEAR]
-
-    def kind(self, number: int) -> int:
-        kinds, nodes, leaves = self._kinds, self.nodes, self.site.leaves
-        for n in range(len(kinds), number + 1):
-            op, args, exponents = nodes[n]
-            if op == "add":
-                kind = max([kinds[m] for _, m in args])
-            elif op == "mul":
-                kind = max([kinds[m] for _, m in args])
-                if not kind and sum([abs(e) for (_, m), e in zip(args, exponents) if leaves(m)]) > 1:  # noqa: B905
-                    kind = POLYNOMIAL
-            else:
-                kind = CURVED if args and is_smooth(op) and leaves(n) else LINEAR
-            kinds.append(kind)
-        return kinds[number]
+        self._terms: dict[int, _Term] = {}
 
     def is_positive(self, number: int) -> bool:
         """Return whether a node is a positive constant plus what is never negative."""
         op, args, _ = self.nodes[number]
-        if op != "add" or len(args) > _MOST_TERMS:
+        if op != "add" or len(args) > MOST_TERMS:
             return False
         site, has_constant = self.site, False
         for c, n in args:
@@ -70,65 +64,137 @@ class Suspects:
             (op, args, _), base, sign = self.nodes[n], n, exponent
             if op == "pow" and (power := self.site.constant(args[1])):
                 base, sign = args[0][1], exponent * power
-            elif op in _POLES_AT_ZERO:
+            elif op in POLES_AT_ZERO:
                 sign = -exponent
             elif op != "add" and is_smooth(op) and not has_zero(op):
                 continue
             found.append(Part((n, exponent), base, sign < 0))
         return found
 
+    def _is_curved(self, number: int) -> bool:
+        """Return whether a node is a function, or a sum with a function or a power of a sum."""
+        op, args, _ = self.nodes[number]
+        if op != "add":
+            return is_smooth(op)
+        return any(self._term(n).curves for _, n in args) if len(args) <= MOST_TERMS else False
+
+    def _term(self, number: int) -> _Term:
+        if number not in self._terms:
+            site, curves, plain, poles, sign = self.site, [], [], 0, 1
+            if not self.nodes[number][1]:
+                return _Term([], [number] if site.leaves(number) else [], 0, self._sign(number))
+            numbers, constants, powers = site.factors(number)
+            for c, e in (*numbers, *((self._sign(n), e) for n, e in constants)):
+                sign *= -1 if c < 0 and e % 2 else 1
+            for n, e in powers:
+                op, args, _ = self.nodes[n]
+                is_root = op == "pow" and not site.leaves(args[1][1])
+                if e < 0 or op in POLES_AT_ZERO or (is_root and self._sign(args[1][1]) * args[1][0] < 0):
+                    poles |= site.leaves(n)
+                is_curved = (e not in (1, 2) or site.bent(n)) if op == "add" else is_smooth(op)
+                (curves if is_curved else plain).append(n)
+            self._terms[number] = _Term(curves, plain, poles, sign)
+        return self._terms[number]
+
+    def _sign(self, number: int) -> int:
+        op, _, value = self.nodes[number]
+        return -1 if op == "constant" and value.is_Number and value.is_negative else 1
+
+    def _is_of_one_sign(self, number: int) -> bool:
+        op, args, _ = self.nodes[number]
+        return op == "add" and len({c * self._term(n).sign > 0 for c, n in args}) == 1
+
+    def _has_stray_term(self, number: int, moving: int) -> bool:
+        """Return whether a sum has a term that neither moves nor can be cancelled by another."""
+        op, args, _ = self.nodes[number]
+        each = [self.site.leaves(n) for _, n in args] if op == "add" else []
+        return any(
+            not own & moving and own & ~reduce(or_, each[:k] + each[k + 1 :])
+            for k, own in enumerate(each)
+        )
+
     def may_be_removed(self, pole: Part, zero: Part) -> bool:
         """Return whether a factor may vanish wherever a divisor does."""
-        below, above = self.site.leaves(pole.base), self.site.leaves(zero.base)
-        if not below & above or self.is_positive(pole.base) or self.is_positive(zero.base):
+        site, (op, terms, _) = self.site, self.nodes[pole.base]
+        below, above = site.leaves(pole.base), site.leaves(zero.base)
+        if not below & above or pole.base == zero.base:
             return False
-        ops, kinds = zip(*((self.nodes[p.base][0], self.kind(p.base)) for p in (pole, zero)))  # noqa: B905
-        if pole.base == zero.base:
+        if (op == "add" and len(terms) > MOST_TERMS) or self._has_stray_term(pole.base, above):
             return False
-        if kinds[0] == CURVED:
-            return True
-        if ops[0] == "add" and below & ~above:
-            return kinds[1] == CURVED and len(self.nodes[pole.base][1]) == 2 and kinds[0] > LINEAR
-        return kinds[1] == CURVED or (ops[1] == "add" and kinds[1] == POLYNOMIAL)
+        if self._has_stray_term(zero.base, below):
+            return False
+        if self._is_curved(pole.base) and not self._is_of_one_sign(pole.base):
+            return not self.is_positive(zero.base)
+        # What vanishes with a plain divisor is a function of all of it, or has a higher degree.
+        if below & ~above or self.is_positive(pole.base):
+            return False
+        if self.nodes[zero.base][0] != "add":
+            return is_smooth(self.nodes[zero.base][0])
+        if self._is_curved(zero.base):
+            return not self.is_positive(zero.base)
+        own = self.nodes[zero.base][1]
+        return below == above and any(e > 1 for _, n in own for _, e in site.factors(n).powers)
 
-    def may_cancel(self, number: int, is_at_poles_only: bool) -> bool:
-        """Return whether a sum's terms may agree in a limit, or have poles that cancel."""
-        nodes, site = self.nodes, self.site
-        terms = nodes[number][1]
-        if len(terms) > _MOST_TERMS:
+    def may_cancel(self, number: int) -> bool:
+        """Return whether some of a sum's terms may agree in a limit."""
+        site, edges = self.site, self.nodes[number][1]
+        terms = [self._term(n) for _, n in edges]
+        curves = [n for term in terms for n in term.curves]
+        if not curves:
             return False
-        curves: list[list[Power]] = []
-        plain: list[list[int]] = []
-        for _, term in terms:
-            curves.append([])
-            plain.append([])
-            for n, e in site.factors(term).powers if nodes[term][1] else [(term, 1)]:
-                op = nodes[n][0]
-                is_curved = e < 0 or (e > 1 if op == "add" else is_smooth(op))
-                if is_curved:
-                    curves[-1].append((n, e))
-                elif op != "add":
-                    plain[-1].append(n)
-        if not any(curves):
+        if site.leaves(number).bit_count() > _MOST_VARIABLES and len(curves) > 1:
             return False
-        leaves = [site.leaves(n) for _, n in terms]
-        poles = [[p.base for p in self.parts(n) if p.is_pole] for _, n in terms]
-        has_poles = sum(map(bool, poles)) > 1
-        if is_at_poles_only and not has_poles:
+        ops = {self.nodes[n][0] for n in curves}
+        # A root's sign may be the other term's, and a logarithm can have either.
+        if self._is_of_one_sign(number) and not (ops & {"pow", "log"} and any(t.plain for t in terms)):
             return False
-        for k, own in enumerate(plain):
-            # A variable that occurs only once, as a factor, cannot be cancelled.
-            others = reduce(or_, [*leaves[:k], *leaves[k + 1 :], *(site.leaves(n) for n, _ in curves[k])])
-            if any(site.leaves(n) & ~others for n in own) and (poles[k] or not has_poles):
+        inside, shared = 0, -1
+        for n in curves:
+            inside, shared = inside | site.leaves(n), shared & site.leaves(n)
+        plain = Counter(n for term in terms for n in term.plain)
+        if not shared or any(count == 1 and site.leaves(n) & ~inside for n, count in plain.items()):
+            return False
+        if "add" in ops and any(len(term.curves) > 1 for term in terms):
+            return False
+        if all(term.curves for term in terms):
+            first, *others = ({self.nodes[n][0] for n in term.curves} for term in terms)
+            operands = {self.nodes[n][1][0][1] for n in curves}
+            if len(set(curves)) < 2:
                 return False
-        bases = {n for own in curves for n, _ in own}
-        if all(curves) and len(bases) == 1 and self.kind(number) < CURVED:
-            return False
-        if has_poles and self.kind(number) == CURVED:
-            below = [reduce(or_, map(site.leaves, own), 0) for own in poles]
-            if any(a & b for a, b in combinations(below, 2)):
+            return (all(own == first for own in others) or len(operands) < 3)
+        return self._may_balance(edges, terms)
+
+    def _may_balance(self, edges: Sequence[Edge], terms: Sequence[_Term]) -> bool:
+        """Return whether a constant term, if there is one, has a term that can level off at it."""
+        site = self.site
+        numbers = [site.coefficient(edge) for edge in edges]
+        constant = sum(x for x, t in zip(numbers, terms, strict=True) if not (t.curves or t.plain))
+        levels = [0.0]
+        for number, term in zip(numbers, terms, strict=True):
+            if any(map(self._is_power_of_offset, term.curves)):
                 return True
-        shared = -1
-        for n in bases:
-            shared &= site.leaves(n) if nodes[n][1] else -1
-        return bool(shared) and any(nodes[n][1] for n in bases) and not self.is_positive(number)
+            levels += [level + number for level in levels] if term.curves else []
+        return any(abs(constant + level) <= 1e-9 * abs(constant) for level in levels) or not constant
+
+    def _is_power_of_offset(self, number: int) -> bool:
+        """Return whether a curve is a power of a sum with a constant term, so that it levels off."""
+        op, args, _ = self.nodes[number]
+        op, args, _ = self.nodes[args[0][1]] if op == "pow" else (op, args, None)
+        return op == "add" and not all(self.site.leaves(n) for _, n in args)
+
+    def may_lose_poles(self, number: int) -> bool:
+        """Return whether several terms of a sum may have poles that cancel."""
+        site, terms = self.site, [self._term(n) for _, n in self.nodes[number][1]]
+        polar = [term for term in terms if term.poles]
+        if not any(a.poles & b.poles for a, b in combinations(polar, 2)):
+            return False
+        curves = {n for term in polar for n in term.curves}
+        inside = reduce(or_, map(site.leaves, curves), 0)
+        plain = Counter(n for term in polar for n in term.plain)
+        if any(count == 1 and site.leaves(n) & ~inside for n, count in plain.items()):
+            return False
+        # Different powers of one divisor, or numerators that are plain, leave a pole.
+        bases = {self.nodes[n][1][0][1] if self.nodes[n][0] == "pow" else n for n in curves}
+        return any(self._is_curved(n) and not self._is_of_one_sign(n) for n in bases) or any(
+            self.nodes[n][0] == "pow" and site.leaves(self.nodes[n][1][1][1]) for n in curves
+        )

@@ -1,0 +1,99 @@
+"""One quick pass over a source graph, which finds the few nodes that are worth a closer look."""
+
+from typing import NamedTuple
+
+from ..algebra.op import OPS
+from ..algebra.source_graph import SourceGraph
+
+MOST_TERMS = 6
+ROUGH = frozenset(
+    {"abs", "sign", "max", "min", "heaviside", "floor", "ceiling", "frac", "mod", "atan2", "acot"}
+    | {"re", "im", "arg", "conjugate", "norm", "complex"}
+)
+POLES_AT_ZERO = frozenset({"cot", "csc", "coth", "csch"})
+LOGS = frozenset({"log", "log1p", "log2", "log10"})
+HIGH_POWER = 24
+_LEAVES = frozenset({"variable", "load", "state", "index", "pick", "parameter"})
+# What a factor can bring to a product.
+_DIVISOR, _ZERO, _LOG, _EXPONENTIAL, _WIDE = 1, 2, 4, 8, 16
+_TRAITS = {
+    **dict.fromkeys(POLES_AT_ZERO, _DIVISOR | _ZERO),
+    **dict.fromkeys(LOGS, _ZERO | _LOG),
+    **dict.fromkeys(["exp", "exp2"], _EXPONENTIAL),
+    **dict.fromkeys(["cos", "sec"], 0),
+    **dict.fromkeys(["sin", "tan", "tanh", "asin", "acos", "atan", "erf"], _ZERO),
+    "csch": _DIVISOR | _ZERO | _WIDE,
+    "pow": _DIVISOR | _ZERO | _WIDE,
+}
+
+
+class Survey(NamedTuple):
+    """Both lists have, for each node, a bit for each variable. Many variables share a bit."""
+
+    leaves: list[int]  # those that the node depends on
+    bent: list[int]  # those that reach it through a function or a divisor
+    suspects: set[int]
+
+
+def is_smooth(op: str) -> bool:
+    return op in ("add", "mul") or (op in OPS and op not in ROUGH)
+
+
+def survey(source: SourceGraph) -> Survey:
+    nodes = source.nodes
+    found = leaves, bent, suspects = Survey([], [], set())
+    if source.ops <= ROUGH and not any([op == "mul" and min(e) < 0 for op, _, e in nodes]):
+        return found
+    traits: list[int] = []
+    for number, (op, args, exponents) in enumerate(nodes):
+        own = curved = kinds = twice = 0
+        if op == "mul":
+            for (_, n), exponent in zip(args, exponents, strict=True):
+                if bits := leaves[n]:
+                    kind = traits[n] | (_WIDE if abs(exponent) >= HIGH_POWER else 0)
+                    if (kind & _WIDE and kinds & (_WIDE | _EXPONENTIAL)) or (
+                        kind & _EXPONENTIAL and kinds & _WIDE
+                    ):
+                        suspects.add(number)
+                    twice |= own & bits
+                    own |= bits
+                    curved |= bits if exponent < 0 else bent[n]
+                    kinds |= kind | (exponent < 0)
+            if (twice and kinds & _DIVISOR and kinds & _ZERO) or kinds >= _WIDE or kinds & _LOG:
+                suspects.add(number)
+        elif op == "add":
+            for _, n in args:
+                twice |= own & leaves[n]
+                own |= leaves[n]
+                curved |= bent[n]
+                kinds |= traits[n]
+            # A variable that is a plain factor of just one term cannot be cancelled.
+            is_open = not own & ~(twice | curved) or (twice & curved and kinds & _DIVISOR)
+            if curved and is_open and len(args) <= MOST_TERMS:
+                suspects.add(number)
+            kinds = _ZERO | (kinds & _WIDE) | (_WIDE if "erf" in source.ops and curved else 0)
+        elif op in _LEAVES:
+            own = 1 << number % 251
+        elif args:
+            for _, n in args:
+                own |= leaves[n]
+            if own and is_smooth(op):
+                curved, kinds = own, _TRAITS.get(op, _ZERO | _WIDE)
+                if op == "pow" and not leaves[args[1][1]]:
+                    kinds = _DIVISOR | _ZERO | (traits[args[0][1]] & _WIDE)
+                    kinds |= _WIDE if _is_high(source, args[1]) else 0
+                elif op == "pow" and bent[args[1][1]] & leaves[args[0][1]]:
+                    suspects.add(number)
+                elif (op in LOGS or op == "lambertw") and traits[args[0][1]] >= _EXPONENTIAL:
+                    suspects.add(number)
+            elif op in ("sum", "prod", "det"):
+                kinds = _WIDE
+        leaves.append(own)
+        bent.append(curved)
+        traits.append(kinds)
+    return found
+
+
+def _is_high(source: SourceGraph, exponent: tuple[int, int]) -> bool:
+    number = source.exact(exponent)
+    return number is None or not number.is_Rational or abs(number.p) >= HIGH_POWER * number.q
