@@ -266,8 +266,9 @@ class _Rescuing(_Stabilising):
         return _Stabilising.combine(self, number, plan, args)
 
     def apply(self, number: int, op: str, args: list[Edge]) -> Edge:
-        if op == "select":
-            return self.rescues.guarded(*args)
+        site = self.rescues.site
+        if op == "select" and number in self.suspects and stable.fills_a_gap(site, number):
+            return stable.filled(site, *args)
         if op in ("pow", "lambertw") or op in stable.LOGARITHMS:
             return self.rescues.built(number, args, partial(super().apply, number, op))
         return super().apply(number, op, args)

@@ -21,6 +21,7 @@ from .number import (
     require_number,
 )
 from .primals import Number, convert
+from .sides import blended, noting_kinks
 from .tags import Scope, Tag, activate
 
 
@@ -157,13 +158,16 @@ def _call(fn: Callable[[Any], Any], x: Any, scope: Scope) -> tuple[list[Number],
             f"`fn` is a {type(fn).__name__}, which cannot be called. For a SymPy expression, "
             "pass `lambda v: symad.dual.evaluate(expr, {x: v})`."
         )
-    result = fn(x)
+    with noting_kinks() as sides:
+        result = fn(x)
+        sided = [_flatten(fn(x), "the result of `fn`")[0] for _ in sides.choices()]
     if scope.has_loose_array and _differs_on_numbers(fn, x):
         raise InputValueError(
             "`fn` gives another value on dual numbers than on ordinary ones. NumPy takes an object "
             "array as real, so use `.real` and `.imag` on each entry of an array that `fn` builds."
         )
-    return _flatten(result, "the result of `fn`")
+    values, shape = _flatten(result, "the result of `fn`")
+    return [blended(y, [own[k] for own in sided]) for k, y in enumerate(values)], shape
 
 
 def _differs_on_numbers(fn: Callable[[Any], Any], x: Any) -> bool:

@@ -22,6 +22,7 @@ from .lanes import Lanes, uniform
 from .matrices import flat
 from .number import Tangent, conjugate, layer, multiply, real, split, total
 from .primals import Number
+from .sides import blended, noting_kinks
 from .tags import Scope
 from .walk import matrix, scalar, value, values
 
@@ -113,6 +114,18 @@ def results(definition: Definition, point: Point, wanted: Wanted = None) -> Task
 
 
 def _model(model: Model, point: Point, wanted: Wanted) -> Task:
+    sided = []
+    with noting_kinks() as sides:
+        plain = yield from _outputs(model, point, wanted)
+        for _ in sides.choices():
+            sided.append((yield from _outputs(model, point, wanted)))
+    for k, result in enumerate(plain if sided else ()):
+        for i, y in result.entries.items():
+            result.entries[i] = blended(y, [own[k].entries.get(i, y) for own in sided])
+    return plain
+
+
+def _outputs(model: Model, point: Point, wanted: Wanted) -> Task:
     if model not in point.job.trees:
         point.job.trees[model] = Tree(model.steps)
     frame = point.frame(model.arguments, point.job.trees[model])

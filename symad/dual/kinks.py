@@ -15,6 +15,7 @@ from .number import (
     imag,
     is_complex,
     layer,
+    map_parts,
     multiply,
     primal,
     real,
@@ -23,6 +24,7 @@ from .number import (
 )
 from .primals import Number, function
 from .rules import Formula, is_nan, rule, step
+from .sides import side_of
 
 
 def _rounding(precise: str, double: Formula) -> Formula:
@@ -50,6 +52,8 @@ def quotient(a: Number, b: Number) -> Number:
 
 def absolute(x: Number) -> Number:
     if isinstance(x, Dual) and x == 0:
+        if side := side_of(x):
+            return multiply(x, float(side)) + 0.0
         flat = multiply(real(x), 0.0) + 0.0
         kink = layer(flat.value, flat.tangent, flat._scope, Kink)
         kink.operand = x
@@ -64,7 +68,8 @@ def even(formula: Formula) -> Formula:
 
 def sign(x: Number) -> Number:
     if not is_complex(x):
-        return _real_sign(x)
+        side = side_of(x, is_jump=True) if isinstance(x, Dual) and x == 0 else 0
+        return constant(side, x) if side else _real_sign(x)
     return primal(x) if x == 0 else divide(x, absolute(x))
 
 
@@ -73,7 +78,10 @@ def argument(x: Number) -> Number:
 
 
 def heaviside(x: Number, at_zero: Number = 0.5) -> Number:
-    return at_zero if x == 0 else (_real_sign(real(x)) + 1) / 2
+    if x == 0:
+        side = side_of(x, is_jump=True) if at_zero == 0.5 else 0
+        return constant(max(side, 0), x) if side else at_zero
+    return (_real_sign(real(x)) + 1) / 2
 
 
 def extreme(beats: Callable[[Number, Number], bool]) -> Formula:
@@ -87,6 +95,23 @@ def extreme(beats: Callable[[Number, Number], bool]) -> Formula:
         for x in args[1:]:
             best = x if beats(x, best) else best
         ties = [x for x in args if not beats(best, x)]
+        if len(ties) == 2 and (side := side_of(ties[0] - ties[1])):
+            return ties[0 if beats(side, 0) else 1]
         return best if len(ties) == 1 else with_primal(total(ties) / len(ties), primal(best))
 
     return call
+
+
+def at_one_point(taken: Number, around: Number) -> Number:
+    """Return a branch for one point, with the slopes of the branch around it if the two meet."""
+    if isinstance(taken, list) or not isinstance(around, Dual):
+        return taken
+    if is_nan(around):  # Only a limit could tell whether they do.
+        return with_primal(undefined(around), primal(taken))
+    return with_primal(around, primal(taken)) if around == taken and _is_finite(around) else taken
+
+
+def _is_finite(x: Number) -> bool:
+    parts: list[Number] = []
+    map_parts(parts.append, x)
+    return all(abs(part) < math.inf for part in parts)

@@ -21,9 +21,10 @@ from .balls import Ball, Precision, is_short
 from .calculus import seed, slope
 from .data import Data
 from .frames import NAMES, Frame, Job, Task, as_element, as_function, name_of
+from .kinks import at_one_point
 from .loops import loop
 from .matrices import MATRIX_FUNCTIONS
-from .number import divide, layer, multiply, total
+from .number import Dual, divide, layer, multiply, total
 from .primals import Context, Number
 from .rewriting import rewritten
 from .rules import whole
@@ -186,11 +187,23 @@ def _multiply(node: Any, frame: Frame) -> Task:
     return functools.reduce(divide, below, product)
 
 
-def _piecewise(node: Any, frame: Frame) -> Task:
-    for branch, condition in (pair.args for pair in node.args):
-        if (yield value(condition, frame)) != 0:
-            return (yield matrix(branch, frame))
+def _piecewise(node: Any, frame: Frame, first: int = 0) -> Task:
+    for k, (branch, condition) in enumerate((pair.args for pair in node.args[first:]), first):
+        if (yield value(condition, frame)) == 0:
+            continue
+        taken = yield matrix(branch, frame)
+        if isinstance(condition, sympy.Eq) and (yield from _is_passing(condition, frame)):
+            return at_one_point(taken, (yield from _piecewise(node, frame, k + 1)))
+        if k and isinstance(before := node.args[k - 1].cond, sympy.Ne) and k > first:
+            if (yield from _is_passing(before, frame)):
+                return at_one_point(taken, (yield matrix(node.args[k - 1].expr, frame)))
+        return taken
     return frame.job.number(math.nan)
+
+
+def _is_passing(relation: Any, frame: Frame) -> Task:
+    """Return whether an equality holds only at this point of the derivative's path."""
+    return any(isinstance(side, Dual) for side in (yield from values(relation.args, frame, scalar)))
 
 
 def _if_then_else(node: Any, frame: Frame) -> Task:

@@ -8,6 +8,7 @@ Only kernels get these forms. Closed forms keep what the user wrote. There are t
 """
 
 from .factors import STEP, Exact, Factor, Root, product
+from .guards import filled, fills_a_gap
 from .kinks import KINKS, has_sides, two_sided
 from .logarithms import LOGARITHMS, logarithm, power
 from .rescues import Rescues
@@ -26,6 +27,8 @@ __all__ = [
     "Root",
     "Site",
     "add",
+    "filled",
+    "fills_a_gap",
     "has_sides",
     "logarithm",
     "power",

@@ -11,6 +11,7 @@ from .series import Centre
 _ZERO_AT_ONE = frozenset({"log", "log2", "log10", "acos", "acosh", "loggamma"})
 _ZERO_AT_ZERO = frozenset({"expm1", "log1p", "lambertw", "besselj", "besseli", "jn"})
 _MOST_DEPTH = 7
+MOST_CENTRES = 24
 
 
 def has_zero(op: str) -> bool:

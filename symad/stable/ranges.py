@@ -13,10 +13,10 @@ from typing import NamedTuple
 import sympy
 
 from ..algebra import special, table
-from ..algebra.edges import ONE
+from ..algebra.edges import ONE, TRUE, Edge
 from ..algebra.op import Term, where
 from ..structured.linear import DETERMINANT
-from ..structured.reductions import LARGEST, PRODUCT, SUM
+from ..structured.reductions import LARGEST, PRODUCT, SUM, Reduction
 from . import saturation
 from .site import Factors, Power, Rescue, Site, all_of, frozen, rare, size
 from .survey import HIGH_POWER
@@ -131,6 +131,7 @@ class Ranges:
         self.site, self.nodes = site, site.nodes
         # Products under a logarithm that has a rescue of its own.
         self.covered: set[int] = set()
+        self._is_needed = Term(site.graph, TRUE)  # the condition of the rescue being written
         self._kinds: dict[int, frozenset[str]] = {}
 
     def kinds(self, number: int, depth: int = _MOST_DEPTH) -> frozenset[str]:
@@ -233,15 +234,17 @@ class Ranges:
         whole = site.term((1, number))
         return _either(~_is_ordinary(whole), _sum([self._edge(edge) for edge in args]), whole)
 
-    def _edge(self, edge: tuple[int, int]) -> Scaled:
+    def _edge(self, edge: Edge) -> Scaled:
         mantissa, exponent = self.scaled(edge[1])
         return Scaled(mantissa * edge[0], exponent)
 
     def _reduction(self, op: str, index: Term, body: Scaled) -> Scaled:
         graph = index.graph
 
-        def over(reduction: object, term: Term) -> Term:
-            return Term(graph, reduction.of(graph, index.edge, term.edge))  # type: ignore[attr-defined]
+        def over(reduction: Reduction, term: Term) -> Term:
+            # The loop runs at every point, but at most it has nothing to do.
+            gated = where(self._is_needed, term, reduction.identity)
+            return Term(graph, reduction.of(graph, index.edge, gated.edge))
 
         if op == PRODUCT.name:
             side, logarithm = _by_size(body.mantissa)
@@ -282,26 +285,28 @@ class Ranges:
             mantissa, exponent = mantissa * own.mantissa**e, exponent + own.exponent * e
         return Scaled(mantissa, exponent)
 
-    def _rescue(self, number: int, whole: Scaled, value: Term) -> Rescue:
-        """At a true zero or infinity the plain formula has the better slopes."""
+    def _rescued(self, edge: Edge) -> tuple[Term, Scaled]:
+        """Return where an edge is to be scaled, and its scaled value."""
+        outer, is_needed = self._is_needed, rare(~self._is_in_range(edge[1]))
+        self._is_needed = is_needed
+        whole, self._is_needed = self._edge(edge), outer
+        # At a true zero or infinity the plain formula has the better slopes.
         is_sound = size(frozen(whole.exponent) + table.rough_log(frozen(whole.mantissa))) < math.inf
-        is_sound &= size(whole.mantissa) < math.inf
-        return Rescue(rare(~self._is_in_range(number)) & is_sound, value)
+        return is_needed & is_sound & (size(whole.mantissa) < math.inf), whole
 
     def of_product(self, number: int) -> Rescue:
-        whole = self.scaled(number)
+        condition, whole = self._rescued((1, number))
         half = table.exp(whole.exponent / 2)
-        return self._rescue(number, whole, half * whole.mantissa * half)
+        return Rescue(condition, half * whole.mantissa * half)
 
     def is_logarithm_a_place(self, operand: int) -> bool:
         kinds = self.kinds(operand)
         return bool(kinds - _EXPONENTIALS)
 
-    def of_logarithm(self, operand: tuple[int, int]) -> list[Rescue]:
-        whole = self._edge(operand)
-        found = [self._rescue(operand[1], whole, whole.logarithm())]
-        numbers, constants, powers = factors = self.site.factors(operand[1])
-        (inner, exponent), *others = powers
+    def of_logarithm(self, operand: Edge) -> list[Rescue]:
+        condition, whole = self._rescued(operand)
+        found, factors = [Rescue(condition, whole.logarithm())], self.site.factors(operand[1])
+        (inner, exponent), *others = factors.powers
         op = self.nodes[inner][0]
         if op == "add" and not others and exponent == 1:
             if (form := saturation.saturating(self.site, inner)) and not form.weight:
@@ -313,8 +318,7 @@ class Ranges:
                 found.append(Rescue(rare(is_near) & frozen(scale * head).equals(1), near))
         return found
 
-    def of_lambert(self, operand: tuple[int, int]) -> Rescue:
-        whole = self._edge(operand)
+    def of_lambert(self, operand: Edge) -> Rescue:
+        condition, whole = self._rescued(operand)
         logarithm = whole.logarithm()
-        condition, value = self._rescue(operand[1], whole, special.lambertw_of_exp(logarithm))
-        return Rescue(condition & (frozen(logarithm) > 40), value)
+        return Rescue(condition & (frozen(logarithm) > 40), special.lambertw_of_exp(logarithm))

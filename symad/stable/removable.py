@@ -12,7 +12,7 @@ from operator import or_
 from ..algebra.edges import ONE, ZERO, Edge
 from ..algebra.op import where
 from ..algebra.patterns import factors_of
-from .centres import limits, solutions
+from .centres import MOST_CENTRES, limits, solutions
 from .polynomials import NoSeries, common_factor
 from .series import STEP_ORDER, Centre, Expansion
 from .site import USUAL_ORDER, Factors, Power, Rescue, Site, any_of
@@ -20,7 +20,7 @@ from .sketch import Sketch
 from .suspects import Part, Suspects
 from .truncation import Truncation
 
-_MOST_CENTRES, _MOST_SERIES = 24, 3
+_MOST_SERIES = 3
 Plan = Callable[[], Rescue]
 # Some factors of a product, and a series of theirs for each centre.
 Group = tuple[list[Power], list[Truncation]]
@@ -51,7 +51,7 @@ class Removable:
         if key in self._in_vain:
             return
         is_in_vain = True
-        for centre in dict.fromkeys(islice(centres, _MOST_CENTRES)):
+        for centre in dict.fromkeys(islice(centres, MOST_CENTRES)):
             try:
                 found = attempt(Expansion(sketch, centre))
             except (NoSeries, ArithmeticError):

@@ -7,16 +7,14 @@ from functools import partial
 from ..algebra import table
 from ..algebra.edges import Edge
 from ..algebra.op import Term, where
-from ..structured.slopes import LIKE
 from . import saturation
 from .logarithms import LOGARITHMS
 from .ranges import Ranges
 from .removable import Removable
-from .site import Factors, Rescue, Site, any_of, frozen, rare, size
+from .site import Factors, Rescue, Site, any_of, frozen, rare
 
 # It gets the node as the kernel would otherwise compute it. Later rescues go before earlier ones.
 Plan = Callable[[Term], Sequence[Rescue]]
-_CONTINUOUS = 2.0**-46
 
 
 class Rescues:
@@ -24,7 +22,6 @@ class Rescues:
         self.site, self._is_shared = site, is_shared
         self._removable, self._ranges = Removable(site), Ranges(site)
         self.plans: dict[int, list[Plan]] = {}
-        self._with_series: set[int] = set()
 
     def look_at(self, number: int) -> None:
         """Plan for a node before its operands, so that its rescue can make theirs needless."""
@@ -37,7 +34,7 @@ class Rescues:
         elif op == "add":
             plans = self._for_sum(number)
         elif op == "pow":
-            plans = self._series(self._removable.of_power(number))
+            plans = _as_plans(self._removable.of_power(number))
         elif op == "log1p":
             return
         elif op in LOGARITHMS and self._ranges.is_logarithm_a_place(args[0][1]):
@@ -51,14 +48,6 @@ class Rescues:
         if plans:
             self.plans[number] = plans
 
-    def _series(self, plan: Callable[[], Rescue] | None) -> list[Plan]:
-        def marked(_: Term) -> list[Rescue]:
-            rescue = plan()  # type: ignore[misc]
-            self._with_series.add(rescue.condition.edge[1])
-            return [rescue]
-
-        return [marked] if plan else []
-
     def _for_product(self, number: int) -> list[Plan]:
         site, plans = self.site, list[Plan]()
         factors = site.factors(number)
@@ -70,7 +59,7 @@ class Rescues:
         logs = [n for n, e in factors.powers if e == 1 and site.nodes[n][0] in LOGARITHMS]
         if len(logs) == 1 and self._may_vanish(factors, logs[0]):
             plans.append(partial(self._at_zero_weight, factors, logs[0]))
-        return plans + self._series(self._removable.of_product(number))
+        return plans + _as_plans(self._removable.of_product(number))
 
     def _may_vanish(self, factors: Factors, logarithm: int) -> bool:
         """Return whether a logarithm's operand and its weight can both be zero."""
@@ -102,9 +91,7 @@ class Rescues:
             is_open = has_limits and site.graph.nodes[plain.edge[1]][0] == "add"
             if not (has_poles or is_open):
                 return []
-            found = self._removable.of_sum(number, has_poles=has_poles, has_limits=is_open)
-            self._with_series.update(rescue.condition.edge[1] for rescue in found)
-            return found
+            return self._removable.of_sum(number, has_poles=has_poles, has_limits=is_open)
 
         return [*plans, series] if has_poles or has_limits else plans
 
@@ -137,17 +124,6 @@ class Rescues:
             self.site.rescued[n] = condition, graph.mul((1 / c, 0), plain)
         return value.edge
 
-    def guarded(self, condition: Edge, then: Edge, otherwise: Edge) -> Edge:
-        """Return a select. A branch for one point that only fills a gap has its neighbours' slopes."""
-        graph = self.site.graph
-        whole = graph.select(condition, then, otherwise)
-        if not self._with_series or graph.nodes[condition[1]][0] != "equal":
-            return whole
-        if condition[0] < 0:
-            condition, then, otherwise = (1, condition[1]), otherwise, then
-        if self._with_series.isdisjoint(graph.reach([otherwise])) or whole[1] in graph.complex:
-            return whole
-        at, around = Term(graph, then), Term(graph, otherwise)
-        is_continuous = size(frozen(at) - frozen(around)) <= size(at) * _CONTINUOUS
-        slopes = where(rare(Term(graph, condition)) & ~is_continuous, at, around)
-        return LIKE.of(graph, whole, slopes.edge)
+
+def _as_plans(rescue: Callable[[], Rescue] | None) -> list[Plan]:
+    return [lambda _: [rescue()]] if rescue else []

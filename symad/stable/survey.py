@@ -42,7 +42,9 @@ def is_smooth(op: str) -> bool:
 def survey(source: SourceGraph) -> Survey:
     nodes = source.nodes
     found = leaves, bent, suspects = Survey([], [], set())
-    if source.ops <= ROUGH and not any([op == "mul" and min(e) < 0 for op, _, e in nodes]):
+    if source.ops <= ROUGH and not any(
+        [op == "equal" or (op == "mul" and min(e) < 0) for op, _, e in nodes]
+    ):
         return found
     traits: list[int] = []
     for number, (op, args, exponents) in enumerate(nodes):
@@ -85,6 +87,11 @@ def survey(source: SourceGraph) -> Survey:
                 elif op == "pow" and bent[args[1][1]] & leaves[args[0][1]]:
                     suspects.add(number)
                 elif (op in LOGS or op == "lambertw") and traits[args[0][1]] >= _EXPONENTIAL:
+                    suspects.add(number)
+            elif op == "select" and nodes[args[0][1]][0] == "equal":
+                around = args[2 if args[0][0] > 0 else 1][1]
+                is_index = any(nodes[n][0] == "index" for _, n in nodes[args[0][1]][1])
+                if leaves[args[0][1]] & leaves[around] and not (is_index or number in source.complex):
                     suspects.add(number)
             elif op in ("sum", "prod", "det"):
                 kinds = _WIDE
