@@ -73,6 +73,19 @@ FORMULAS = {
                     [(0.5, 0.5, 1.3), (0.1, 0.5, 1.3)]),
     "elu": ("x", "Max(x, 0) + Min(exp(x) - 1, 0)", [(0,), (-0.4,)]),
     "wendland": ("x h", "Max(1 - Abs(x)/h, 0)**4*(4*Abs(x)/h + 1)", [(0, 2.0), (1.5, 2.0)]),
+    "renyi-entropy": ("q p", "log(p**q + (1 - p)**q)/(1 - q)", near(1, 0.3)),
+    "rod-scattering": ("x", "2*Si(x)/x - 4*sin(x/2)**2/x**2", near(0)),
+    "boys-function": ("x", "sqrt(pi/(4*x))*erf(sqrt(x))", [(3e-15,), (1e-8,), (1e-3,), (0.4,)]),
+    "log-pareto": ("k x", "-(1 + 1/k)*log(1 + k*x)", near(0, 1.5)),
+    "raised-cosine": ("t", "cos(pi*t/2)/(1 - t**2)", near(1)),
+    "goldman-in-si": ("V T", "V/T*(140 - 5*exp(-11605*V/T))/(1 - exp(-11605*V/T))", near(0, 300.0)),
+    "bateman": ("a b c", "exp(-a)/((b - a)*(c - a)) + exp(-b)/((a - b)*(c - b))"
+                " + exp(-c)/((a - c)*(b - c))", near(0.5, 0.5, 1.7)),
+    "asinh-by-hand": ("x", "log(x + sqrt(x**2 + 1))", [(-1e7,), (1e-10,)]),
+    "ordinal-logit": ("a b", "log(1/(1 + exp(-b)) - 1/(1 + exp(-a)))", [(40.0, 41.0)]),
+    "steep-hill": ("x k n", "x**n/(k**n + x**n)", [(1000.0, 1001.0, 200.0)]),
+    "p-norm": ("x y p", "(x**p + y**p)**(1/p)", [(30.0, 30.1, 400.0), (2.0, 3.0, 1.5)]),
+    "matern-in-a-plane": ("x y", f"(1 + {_R})*exp(-{_R})", [(0, 0), (1e-9, 2e-9), (0.3, 0.1)]),
 }
 # fmt: on
 
@@ -86,7 +99,8 @@ def truth(variables, expr, point, order):
     """Return the mean of the derivatives just to either side of a point, by differences."""
     f = sp.lambdify(variables, expr, [{"Max": max, "Min": min}, "mpmath"])
     found = np.zeros((len(point),) * order)
-    with mpmath.workdps(450 + 60 * order):
+    # A far tail of erf lies hundreds of digits below one.
+    with mpmath.workdps((400 if expr.has(sp.erf) else 160) + 50 * order):
         step, aside = mpmath.mpf(10) ** -50, mpmath.mpf(10) ** -30
         for axes in itertools.combinations_with_replacement(range(len(point)), order):
             total = 0
@@ -100,9 +114,9 @@ def truth(variables, expr, point, order):
     return found
 
 
-def error(got, want):
-    """Return the largest error, relative to the largest entry unless all of them are zero."""
+def assert_right(got, want, rtol=1e-9):
+    """Each entry must be near the truth, on the scale of the largest."""
     scale = np.abs(want).max()
-    return np.abs(got - want).max() / (scale if scale > 1e-26 or np.any(got) else 1) if scale else (
-        np.abs(got).max() * 1e5
-    )  # fmt: skip
+    # Beside a point, the truth leaves a trace of a derivative that is zero at it.
+    allowed = 1e-26 if scale < 1e-26 and not np.any(got) else rtol * scale
+    assert np.abs(got - want).max() <= allowed, f"{got} is not {want}"

@@ -89,6 +89,16 @@ def test_selects_and_constants_that_are_not_finite(build):
         assert_agrees(compiled, f, *point)
 
 
+def test_formulas_at_their_awkward_points(build):
+    tail = sp.log(1 - sp.erf(x * y))
+    mass = y**x * sp.exp(-y) / sp.gamma(x + 1)
+    f = symad.Function([x, y], [(y**x - 1) / x, tail, mass, sp.exp(-sp.Abs(x))])
+    f = symad.join(f, f.diff(y), f.diff(y, 2))
+    compiled = build(f.source("c"))
+    for point in [(0, 3), (1e-9, 3), (0.7, 1.2), (200, 1.5)]:
+        assert_agrees(compiled, f, *point)
+
+
 def test_complex_and_mixed_ports(build):
     w = sp.Symbol("w", complex=True)
     f = symad.Function([z, [w, x], y], [sp.exp(z * w) / (x + sp.I * y), 0, sp.sqrt(z)])

@@ -68,6 +68,8 @@ REAL = {
     "bessely": (mp.bessely, [*grid(ORDERS, [*X, *FAR]), (-1.5, 1e-100), (-2.5, 0.4)]),
     "besseli": (mp.besseli, [*grid(ORDERS, [*X, 712]), (1, 1e-300), (3, -1e-100)]),
     "besselk": (mp.besselk, grid(ORDERS, [*X[:-1], 700])),
+    "besseli_scaled": (lambda v, x: mp.besseli(v, x) * mp.exp(-x), grid([0, 2.5], [101, 1e5])),
+    "besselk_scaled": (lambda v, x: mp.besselk(v, x) * mp.exp(x), grid([0, 2.5], [101, 1e5])),
     "jn": (lambda n, x: +jn(n, x).real, grid([-3, 0, 1, 4], X) + grid([2.25], POSITIVE)),
     "yn": (lambda n, x: +yn(n, x).real, grid([-3, 0, 1, 4], X) + grid([2.25], POSITIVE)),
     "airyai": (mp.airyai, grid([*X, 103.5])),

@@ -125,7 +125,9 @@ def _values_again(graph: Graph, definition: Derived) -> list[Edge] | None:
     lineage = ancestry(definition)
     models = [own for own in lineage if isinstance(own, Model)]
     is_longer = order > stable.USUAL_ORDER and RARE.name in graph.ops
-    if not (is_fused or is_longer or any(stable.has_sides(*_source(graph, m), order) for m in models)):
+    if not (
+        is_fused or is_longer or any(stable.has_sides(*_source(graph, m), order) for m in models)
+    ):
         return None
     values = [value for model in models for value in _model_values(graph, model, order)]
     wrt = (item for own in lineage if isinstance(own, Derived) for item in own.wrt)

@@ -80,7 +80,7 @@ def _power_log_value(x: Number, p: Number, logs: int) -> Number:
 
 def _power_log_slope(y: Number, x: Number, p: Number, logs: int) -> Number:
     slope = None if logs == 0 else logs * _power_log(x, p - 1, logs - 1)
-    if not isinstance(p, Dual) and p == 0:
+    if not isinstance(p, Dual) and p == 0 and not 0 < abs(primal(x)) < math.inf:
         return slope
     term = multiply(p, _power_log(x, p - 1, logs) if logs else power(x, p - 1))
     return term if slope is None else slope + term

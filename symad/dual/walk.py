@@ -21,10 +21,10 @@ from .balls import Ball, Precision, is_short
 from .calculus import seed, slope
 from .data import Data
 from .frames import NAMES, Frame, Job, Task, as_element, as_function, name_of
-from .kinks import at_one_point
+from .kinks import at_one_point, undefined
 from .loops import loop
 from .matrices import MATRIX_FUNCTIONS
-from .number import Dual, divide, layer, multiply, total
+from .number import Dual, divide, layer, multiply, primal, total
 from .primals import Context, Number
 from .rewriting import rewritten
 from .rules import whole
@@ -166,6 +166,8 @@ def _power(node: Any, frame: Frame) -> Task:
 
 
 def _raise(base: Number, exponent: Number) -> Number:
+    if base == 1 and abs(primal(exponent)) == math.inf:  # Only a limit could tell what it is.
+        return undefined(total([base, exponent]))
     half = exponent.in_doubles() if type(exponent) is Ball else exponent
     is_root = type(half) is float and half == 0.5 and exponent == 0.5
     return elementary.sqrt(base) if is_root else elementary.power(base, exponent)

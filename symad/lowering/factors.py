@@ -141,7 +141,9 @@ class Factors:
         def plus_pivot(k: Any, total: Real) -> Real:
             return total + abs(self._get(_ENTRIES, k, k)).call("log")
 
-        return [self._carrying(0, Real(self.program, self.program.constant(0.0)), plus_pivot).signed]
+        return [
+            self._carrying(0, Real(self.program, self.program.constant(0.0)), plus_pivot).signed
+        ]
 
     def _determinant(self, of_pivot: Callable[[Real], Real] = lambda pivot: pivot) -> list[int]:
         def times_pivot(k: Any, product: Real) -> Real:

@@ -41,4 +41,6 @@ def filled(site: Site, condition: Edge, then: Edge, otherwise: Edge) -> Edge:
         condition, then, otherwise = negate(condition), otherwise, then
     at, around = Term(graph, then), Term(graph, otherwise)
     is_continuous = size(frozen(at) - frozen(around)) <= size(at) * _ROUNDING
-    return LIKE.of(graph, whole, where(rare(Term(graph, condition)) & ~is_continuous, at, around).edge)
+    return LIKE.of(
+        graph, whole, where(rare(Term(graph, condition)) & ~is_continuous, at, around).edge
+    )

@@ -76,7 +76,9 @@ class _Sides:
         self.graph, self.order = graph, graph.reach(edges)
         found = {n: _kink(graph, n) for n in self.order if graph.nodes[n][0] in KINKS}
         # The first derivative of what is continuous is linear in the slopes of its kinks.
-        places = {k.place for n, k in found.items() if k and (order > 1 or graph.nodes[n][0] in JUMPS)}
+        places = {
+            k.place for n, k in found.items() if k and (order > 1 or graph.nodes[n][0] in JUMPS)
+        }
         self.kinks = {n: kink for n, kink in found.items() if kink and kink.place in places}
         # By node: the places that it depends on, and those that it is to be written out for.
         self.places: dict[int, list[Place]] = {}
@@ -112,7 +114,9 @@ class _Sides:
                 continue
             own, copied = self.places.get(number, []), self.copied.setdefault(number, set())
             for place in (place for place in own if place in linear[number]):
-                if not _is_linear(graph, number, [place in self.places.get(n, ()) for _, n in args]):
+                if not _is_linear(
+                    graph, number, [place in self.places.get(n, ()) for _, n in args]
+                ):
                     self.last.setdefault(number, []).append(place)
                     copied.add(place)
             for _, n in () if op in CONDITIONS else args:

@@ -116,6 +116,10 @@ class Polynomials:
             return dict([self._reduced({n: e * whole for n, e in monomial}, c**whole)])
         if exponent % 0.5:
             return atom(self.graph.power(self.edge(p), (exponent, 0)))
+        if len(monomial) == 1 and monomial[0][1] % 2 and monomial[0][1] != 1:
+            ((n, e),) = monomial
+            root_of = self.power({((n, 1),): math.copysign(1, c)}, e * exponent)
+            return self.times(root_of, UNIT, abs(c) ** exponent)
         square = monomial, math.copysign(1, c)
         _, root = self.graph.power(self.edge(dict([square])), (0.5, 0))
         self.squares[root] = square

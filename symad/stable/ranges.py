@@ -150,7 +150,8 @@ class Ranges:
             return {"erfc" for _, n in form.functions if self.nodes[n][0] in ("erf", "erfc")}
         if op in ("add", SUM.name) and len(args) <= _MOST_TERMS:
             found = {kind for _, n in args for kind in self.kinds(n, depth - 1)}
-            return found if found - _EXPONENTIALS - {"pow"} else set()
+            powers = sum("pow" in self.kinds(n, depth - 1) for _, n in args)
+            return found if powers > 1 or found - _EXPONENTIALS - {"pow"} else set()
         if op == "pow":
             exponent = site.constant(args[1])
             is_wide = exponent is None or abs(exponent) >= HIGH_POWER
@@ -222,7 +223,9 @@ class Ranges:
         if op == "pow":
             return _exponential(site.term(args[1]) * self._edge(args[0]).logarithm())
         if op == DETERMINANT.name:
-            parts = (DETERMINANT.of(site.graph, site.term(args[0]).edge, k) for k in ("sign", "log"))
+            parts = (
+                DETERMINANT.of(site.graph, site.term(args[0]).edge, k) for k in ("sign", "log")
+            )
             return Scaled(*(Term(site.graph, part) for part in parts))
         if op != "add":
             return self._reduction(op, site.term(args[0]), self._edge(args[1]))
@@ -298,6 +301,17 @@ class Ranges:
         condition, whole = self._rescued((1, number))
         half = table.exp(whole.exponent / 2)
         return Rescue(condition, half * whole.mantissa * half)
+
+    def is_root_a_place(self, number: int) -> bool:
+        """Return whether a power undoes high ones, as in `(x**p + y**p)**(1/p)`."""
+        (_, base), (_, exponent) = self.nodes[number][1]
+        divides = any(e < 0 for _, e in self.site.factors(exponent).powers)
+        return divides and self.nodes[base][0] != "pow" and bool(self.kinds(base))
+
+    def of_root(self, number: int) -> Rescue:
+        base, exponent = self.nodes[number][1]
+        condition, whole = self._rescued(base)
+        return Rescue(condition, table.exp(self.site.term(exponent) * whole.logarithm()))
 
     def is_logarithm_a_place(self, operand: int) -> bool:
         kinds = self.kinds(operand)

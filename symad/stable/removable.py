@@ -33,7 +33,9 @@ class Removable:
         self.covered: set[int] = set()
         self._in_vain: set[tuple] = set()
 
-    def _truncation(self, expansion: Expansion, edge: Edge, loss: int, has_pole: bool) -> Truncation:
+    def _truncation(
+        self, expansion: Expansion, edge: Edge, loss: int, has_pole: bool
+    ) -> Truncation:
         """`loss` is how many orders of the step the plain formula loses digits by."""
         powers = loss if expansion.ring.squares and has_pole else loss / STEP_ORDER
         order, powers = max(self.site.order, USUAL_ORDER), max(powers, 1)
@@ -47,7 +49,7 @@ class Removable:
         self, sketch: Sketch, centres: Iterable[Centre], attempt: Callable[[Expansion], object]
     ) -> Iterator:
         """Yield what an attempt finds at each centre. A large model repeats its shapes."""
-        key = tuple(sketch.graph.nodes[: sketch.size]), tuple(sketch.edges.values())
+        key = sketch.shape, attempt.__qualname__
         if key in self._in_vain:
             return
         is_in_vain = True
@@ -77,7 +79,11 @@ class Removable:
             if found := self._quotient([pole, *near], others):
                 groups.append(found)
                 others = [power for power in others if power not in found[0]]
-                poles, zeros = ([p for p in own if p.power not in found[0]] for own in (poles, zeros))
+                poles, zeros = (
+                    [p for p in own if p.power not in found[0]] for own in (poles, zeros)
+                )
+        if not groups and (found := self._cone(factors.powers)):
+            groups.append(found)
         return partial(self._product_rescue, factors, groups) if groups else None
 
     def _quotient(self, parts: Sequence[Part], others: Sequence[Power]) -> Group | None:
@@ -105,8 +111,7 @@ class Removable:
             own += [k for k in range(len(parts)) if k not in own and is_held(parts[k], held)]
             return own, expansion, -sum(min(order, 0) for order in orders)
 
-        zeros = [1 if is_pole else 0 for _, _, is_pole in parts]
-        roots = (_roots(sketch, edge, side) for edge, side in zip(edges, zeros, strict=True))
+        roots = (_roots(sketch, edge, p.is_pole) for edge, p in zip(edges, parts, strict=True))
         found: list[Truncation] = []
         chosen: list[int] = []
         for own, expansion, loss in self._search(sketch, chain.from_iterable(roots), attempt):
@@ -121,6 +126,22 @@ class Removable:
         if len(found) == 1 and all(len(p) == 1 for p in found[0].terms):
             self.covered.update(parts[k].base for k in chosen)
         return ([*(parts[k].power for k in chosen), *beside], found) if found else None
+
+    def _cone(self, powers: Sequence[Power]) -> Group | None:
+        """Factors may each have a cone at a length of zero, as a Matérn kernel's do, and the whole none."""
+        base, own = self.suspects.shared_length(powers)
+        if not own:
+            return None
+        sketch = Sketch(self.site, [n for n, _ in own])
+        whole = sketch.graph.product([sketch.edges[n] for n, _ in own], [e for _, e in own])
+
+        def attempt(expansion: Expansion) -> Truncation | None:
+            is_flat = expansion.order(whole) == 0 and not expansion.at(whole, 1)
+            return self._truncation(expansion, whole, 1, True) if is_flat else None
+
+        centres = [Centre(sketch.edges[base][1], ZERO)] if base in sketch.edges else []
+        found = next(self._search(sketch, centres, attempt), None)
+        return found and (own, [found])
 
     def _has_like_operand(self, number: int, parts: Sequence[Part]) -> bool:
         nodes = self.site.nodes
@@ -168,6 +189,20 @@ class Removable:
         found = next(self._search(sketch, _poles(sketch, power), attempt), None)
         return found and found.rescue
 
+    def of_logarithm(self, number: int) -> Plan | None:
+        """The logarithm of what tends to one in a limit has lost as much as a difference has."""
+        if not self.suspects.may_tend_to_one(self.site.nodes[number][1][0][1]):
+            return None
+        sketch = Sketch(self.site, [number])
+        edge = sketch.edges[number]
+
+        def attempt(expansion: Expansion) -> Truncation | None:
+            loss = expansion.order(edge)
+            return self._truncation(expansion, edge, loss, False) if loss > 0 else None
+
+        found = next(self._search(sketch, limits(sketch.graph, edge), attempt), None)
+        return found and found.rescue
+
     def of_sum(self, number: int, *, has_poles: bool, has_limits: bool) -> list[Rescue]:
         sketch = Sketch(self.site, [number])
         edge = sketch.edges[number]
@@ -193,7 +228,8 @@ class Removable:
         if op != "add":
             return []
         centres = chain(
-            _poles(sketch, edge) if has_poles else (), limits(sketch.graph, edge) if has_limits else ()
+            _poles(sketch, edge) if has_poles else (),
+            limits(sketch.graph, edge) if has_limits else (),
         )
         for truncation in islice(self._search(sketch, centres, attempt), _MOST_SERIES):
             found.append(truncation)
@@ -208,15 +244,17 @@ def _order(expansion: Expansion, edge: Edge) -> int:
         return 0
 
 
-def _roots(sketch: Sketch, edge: Edge, is_pole: int) -> Iterator[Centre]:
+def _roots(sketch: Sketch, edge: Edge, is_pole: bool) -> Iterator[Centre]:
     """Yield the centres at which a product may be zero, or infinite."""
     graph = sketch.graph
     for factor, exponent in factors_of(graph, edge):
         op, args, _ = graph.nodes[factor[1]]
         if op == "pow" and not args[1][1]:
-            factor, exponent = args[0], exponent * args[1][0]
-        if (exponent < 0) == is_pole:
+            yield from _roots(sketch, args[0], is_pole != (exponent * args[1][0] < 0))
+        elif (exponent < 0) == is_pole:
             yield from solutions(graph, factor)
+        elif op == "add" and is_pole:
+            yield from _poles(sketch, factor)
 
 
 def _poles(sketch: Sketch, edge: Edge) -> Iterator[Centre]:

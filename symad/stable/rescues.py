@@ -35,11 +35,15 @@ class Rescues:
             plans = self._for_sum(number)
         elif op == "pow":
             plans = _as_plans(self._removable.of_power(number))
+            if self._ranges.is_root_a_place(number):
+                plans.insert(0, lambda _: [self._ranges.of_root(number)])
         elif op == "log1p":
             return
-        elif op in LOGARITHMS and self._ranges.is_logarithm_a_place(args[0][1]):
-            self._ranges.covered.add(args[0][1])
-            plans = [partial(self._of_logarithm, op, args[0])]
+        elif op in LOGARITHMS:
+            plans = _as_plans(self._removable.of_logarithm(number))
+            if self._ranges.is_logarithm_a_place(args[0][1]):
+                self._ranges.covered.add(args[0][1])
+                plans.insert(0, partial(self._of_logarithm, op, args[0]))
         elif op == "lambertw" and self._ranges.kinds(args[0][1]):
             self._ranges.covered.add(args[0][1])
             plans = [lambda _: [self._ranges.of_lambert(args[0])]]
@@ -80,6 +84,8 @@ class Rescues:
         site, suspects = self.site, self._removable.suspects
         form = saturation.saturating(site, number)
         plans: list[Plan] = [lambda plain: [saturation.of_sum(site, form, plain)]] if form else []
+        if "exp" in site.source.ops and len(site.nodes[number][1]) == 2:
+            plans.append(saturation.of_logistics)
         if number in self._removable.covered and not self._is_shared(number):
             return plans
         has_poles, has_limits = suspects.may_lose_poles(number), suspects.may_cancel(number)

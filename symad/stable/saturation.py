@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ..algebra import special, table
 from ..algebra.op import Term, where
+from ..algebra.patterns import terms_of
 from .site import Factors, Power, Rescue, Site, frozen, rare, size
 
 _MOST_TERMS = 4
@@ -101,3 +102,14 @@ def of_sum(site: Site, form: Saturating, plain: Term) -> Rescue:
         bounds = [size(site.operands(n)[0]) for _, n in form.functions]
         is_calm &= ~reduce(Term.__add__, bounds).equals(math.inf)
     return Rescue(rare(~is_calm), weight * (head + total(tails)))
+
+
+def of_logistics(plain: Term) -> list[Rescue]:
+    """Return a rescue for `logistic(b) - logistic(a)`, which only the kernel's graph shows."""
+    terms = [Term(plain.graph, edge) for edge in terms_of(plain.graph, plain.edge)]
+    operands = [u for term in terms for u in term.operands_if("logistic")]
+    if len(operands) != 2 or terms[0].edge[0] != -terms[1].edge[0]:
+        return []
+    a, b = operands
+    is_far = (frozen(a) > -math.log(_LOST)) & (frozen(b) > -math.log(_LOST))
+    return [Rescue(rare(is_far), (table.logistic(-b) - table.logistic(-a)) * terms[0].edge[0])]

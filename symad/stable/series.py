@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..algebra import table
-from ..algebra.edges import Edge, negate
+from ..algebra.edges import ONE, Edge, negate
 from ..algebra.op import OPS, Term
 from .polynomials import EPSILON, UNIT, NoSeries, Polynomial, Polynomials, atom
-from .sketch import Sketch, value_of
+from .sketch import QUOTIENTS, Sketch, value_of
 
 STEP_ORDER = 2
 # A longer coefficient becomes one node, so that the work stays quadratic in the series' length.
@@ -118,6 +118,9 @@ class Expansion:
             if first and (exponent[1] or first * exponent[0] % 1):
                 raise NoSeries
             return int(first * exponent[0]), self._power(args[0], first, exponent)
+        if op in QUOTIENTS:
+            same = QUOTIENTS[op](*(Term(graph, arg) for arg in args)).edge
+            return self.floor(same), self._product(same, ONE)
         return 0, self._function(number)
 
     def _opened(self, edge: Edge) -> Polynomial:
@@ -172,7 +175,8 @@ class Expansion:
             # SymPy has folded constants such as exp(-4.0) after rounding their operands.
             if op == "exp":
                 self.ring.noise = max(self.ring.noise, (8 + 4 * abs(values[0])) * EPSILON)
-            return atom((value, 0))
+            is_root = op in ("sin", "cos", "tan") and abs(value) < 2 * EPSILON * abs(values[0])
+            return {} if is_root else atom((value, 0))
         if op == "pow":
             return self._fixed(self.graph.power(*args))
         if not args[-1][0] and op in ("log", "log2", "log10"):
@@ -189,11 +193,13 @@ class Expansion:
     def _function(self, number: int) -> Iterator[Polynomial]:
         op, args, _ = self.graph.nodes[number]
         result, operands = Term(self.graph, (1, number)), [Term(self.graph, a) for a in args]
-        if op == "pow":
-            op, operands = "exp", [operands[1] * table.log(operands[0])]
         if op not in OPS:
             raise NoSeries
-        yield self._value(op, [self._at_centre(x.edge) for x in operands])
+        is_finite = op != "pow" or self.floor(args[1]) >= 0
+        first = self._value(op, [*map(self._at_centre, args)]) if is_finite else None
+        if op == "pow":
+            op, operands = "exp", [operands[1] * table.log(operands[0])]
+        yield self._value(op, [self._at_centre(operands[0].edge)]) if first is None else first
         slopes = []
         for x, slope in zip(operands, OPS[op].partials(result, *operands), strict=True):
             if self.moves(x.edge[1]):

@@ -22,7 +22,7 @@ from .survey import is_smooth
 
 _MOST_NODES, _MOST_OPERANDS = 40, 8
 # These have a pole at zero, or slopes that divide by their operand. A quotient has a series there.
-_QUOTIENTS = {
+QUOTIENTS = {
     "cot": lambda x: 1 / table.tan(x),
     "csc": lambda x: 1 / table.sin(x),
     "coth": lambda x: 1 / table.tanh(x),
@@ -59,7 +59,8 @@ class Sketch:
             self.edges[number] = edge
             if edge[1]:
                 self.origins.setdefault(edge[1], (edge[0], number))
-        self.size = len(self.graph.nodes)
+        # Sketches of the same shape have the same series.
+        self.shape = tuple(self.graph.nodes), tuple(self.edges[n] for n in roots)
 
     def _nearest(self, roots: Sequence[int]) -> dict[int, bool]:
         """Return the nodes to copy, with whether their operands are copied too."""
@@ -80,8 +81,8 @@ class Sketch:
     def _copy(self, number: int) -> Edge:
         op, old, _ = self.site.nodes[number]
         args = [self.edge(edge) for edge in old]
-        if op in _QUOTIENTS:
-            return _QUOTIENTS[op](*(Term(self.graph, arg) for arg in args)).edge
+        if op in QUOTIENTS:
+            return QUOTIENTS[op](*(Term(self.graph, arg) for arg in args)).edge
         return self.graph.rebuild(self.site.source, number, args)
 
     def probe(self, edge: Edge, k: int) -> float:

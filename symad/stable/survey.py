@@ -1,7 +1,9 @@
 """One quick pass over a source graph, which finds the few nodes that are worth a closer look."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..algebra.edges import Edge
 from ..algebra.op import OPS
 from ..algebra.source_graph import SourceGraph
 
@@ -11,17 +13,17 @@ ROUGH = frozenset(
     | {"re", "im", "arg", "conjugate", "norm", "complex"}
 )
 POLES_AT_ZERO = frozenset({"cot", "csc", "coth", "csch"})
+ONE_AT_ZERO = frozenset({"cos", "sec", "sinc", "erfc", "besselj", "besseli"})
 LOGS = frozenset({"log", "log1p", "log2", "log10"})
 HIGH_POWER = 24
 _LEAVES = frozenset({"variable", "load", "state", "index", "pick", "parameter"})
 # What a factor can bring to a product.
-_DIVISOR, _ZERO, _LOG, _EXPONENTIAL, _WIDE = 1, 2, 4, 8, 16
+_DIVISOR, _ZERO, _ROOT, _LOG, _EXPONENTIAL, _WIDE = 1, 2, 4, 8, 16, 32
 _TRAITS = {
     **dict.fromkeys(POLES_AT_ZERO, _DIVISOR | _ZERO),
     **dict.fromkeys(LOGS, _ZERO | _LOG),
     **dict.fromkeys(["exp", "exp2"], _EXPONENTIAL),
-    **dict.fromkeys(["cos", "sec"], 0),
-    **dict.fromkeys(["sin", "tan", "tanh", "asin", "acos", "atan", "erf"], _ZERO),
+    **dict.fromkeys(["sin", "cos", "tan", "tanh", "asin", "acos", "atan"], _ZERO),
     "csch": _DIVISOR | _ZERO | _WIDE,
     "pow": _DIVISOR | _ZERO | _WIDE,
 }
@@ -61,7 +63,9 @@ def survey(source: SourceGraph) -> Survey:
                     own |= bits
                     curved |= bits if exponent < 0 else bent[n]
                     kinds |= kind | (exponent < 0)
-            if (twice and kinds & _DIVISOR and kinds & _ZERO) or kinds >= _WIDE or kinds & _LOG:
+            if twice and kinds & (_DIVISOR | _ROOT) and kinds & _ZERO or len(args) > 1 and (
+                kinds & _LOG or (kinds & _WIDE and _has_constant(source, args))
+            ):
                 suspects.add(number)
         elif op == "add":
             for _, n in args:
@@ -73,7 +77,7 @@ def survey(source: SourceGraph) -> Survey:
             is_open = not own & ~(twice | curved) or (twice & curved and kinds & _DIVISOR)
             if curved and is_open and len(args) <= MOST_TERMS:
                 suspects.add(number)
-            kinds = _ZERO | (kinds & _WIDE) | (_WIDE if "erf" in source.ops and curved else 0)
+            kinds = _ZERO | (kinds & (_WIDE | _ROOT | _DIVISOR))
         elif op in _LEAVES:
             own = 1 << number % 251
         elif args:
@@ -82,16 +86,18 @@ def survey(source: SourceGraph) -> Survey:
             if own and is_smooth(op):
                 curved, kinds = own, _TRAITS.get(op, _ZERO | _WIDE)
                 if op == "pow" and not leaves[args[1][1]]:
-                    kinds = _DIVISOR | _ZERO | (traits[args[0][1]] & _WIDE)
+                    kinds = _DIVISOR | _ZERO | _ROOT | (traits[args[0][1]] & _WIDE)
                     kinds |= _WIDE if _is_high(source, args[1]) else 0
-                elif op == "pow" and bent[args[1][1]] & leaves[args[0][1]]:
-                    suspects.add(number)
-                elif (op in LOGS or op == "lambertw") and traits[args[0][1]] >= _EXPONENTIAL:
+                elif op == "pow" and bent[args[1][1]] & leaves[args[0][1]] or (op in LOGS or op == "lambertw") and bent[args[0][1]] | (
+                    traits[args[0][1]] >= _EXPONENTIAL
+                ):
                     suspects.add(number)
             elif op == "select" and nodes[args[0][1]][0] == "equal":
                 around = args[2 if args[0][0] > 0 else 1][1]
                 is_index = any(nodes[n][0] == "index" for _, n in nodes[args[0][1]][1])
-                if leaves[args[0][1]] & leaves[around] and not (is_index or number in source.complex):
+                if leaves[args[0][1]] & leaves[around] and not (
+                    is_index or number in source.complex
+                ):
                     suspects.add(number)
             elif op in ("sum", "prod", "det"):
                 kinds = _WIDE
@@ -101,6 +107,11 @@ def survey(source: SourceGraph) -> Survey:
     return found
 
 
-def _is_high(source: SourceGraph, exponent: tuple[int, int]) -> bool:
+def _has_constant(source: SourceGraph, factors: Sequence[Edge]) -> bool:
+    """Return whether a factor is a constant that may be beyond doubles."""
+    return any(source.nodes[n][0] in ("constant", "known") for _, n in factors)
+
+
+def _is_high(source: SourceGraph, exponent: Edge) -> bool:
     number = source.exact(exponent)
     return number is None or not number.is_Rational or abs(number.p) >= HIGH_POWER * number.q

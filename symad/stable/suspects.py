@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ..algebra.edges import Edge
 from .centres import has_zero
 from .site import Power, Site
-from .survey import MOST_TERMS, POLES_AT_ZERO, is_smooth
+from .survey import MOST_TERMS, ONE_AT_ZERO, POLES_AT_ZERO, is_smooth
 
 _MOST_VARIABLES = 3
 _POSITIVE = frozenset({"exp", "exp2", "cosh", "sech", "abs"})
@@ -64,12 +64,35 @@ class Suspects:
             (op, args, _), base, sign = self.nodes[n], n, exponent
             if op == "pow" and (power := self.site.constant(args[1])):
                 base, sign = args[0][1], exponent * power
+                inner = self.site.factors(base).powers
+                if len(inner) == 1 and inner[0][1] < 0:
+                    base, sign = inner[0][0], -sign
             elif op in POLES_AT_ZERO:
                 sign = -exponent
-            elif op != "add" and is_smooth(op) and not has_zero(op):
+            elif op == "add" and exponent > 0 and (divisor := self._divisor_in(n)):
+                base, sign = divisor, -1
+            elif op not in ("add", "cos") and is_smooth(op) and not has_zero(op):
                 continue
             found.append(Part((n, exponent), base, sign < 0))
         return found
+
+    def _divisor_in(self, number: int) -> int:
+        """Return the k of a sum such as `1 + 1/k`, and else 0."""
+        terms = self.nodes[number][1]
+        if len(terms) != 2 or self._is_curved(number):
+            return 0
+        return next((n for _, m in terms for n, e in self.site.factors(m).powers if e < 0), 0)
+
+    def shared_length(self, powers: Sequence[Power]) -> tuple[int, list[Power]]:
+        """Return a node whose root is in an exponent and in a sum, and those factors."""
+        nodes, found = self.nodes, dict[int, list[Power]]()
+        for power in powers:
+            op, args, _ = nodes[power[0]]
+            inside = (m for _, n in args for m, _ in self.site.factors(n).powers)
+            for m in dict.fromkeys(inside) if op in ("add", "exp") else ():
+                if nodes[m][0] == "pow" and self.site.constant(nodes[m][1][1]) == 0.5:
+                    found.setdefault(nodes[m][1][0][1], []).append(power)
+        return next(((n, own) for n, own in found.items() if len(own) > 1), (0, []))
 
     def _is_curved(self, number: int) -> bool:
         """Return whether a node is a function, or a sum with a function or a power of a sum."""
@@ -89,7 +112,11 @@ class Suspects:
             for n, e in powers:
                 op, args, _ = self.nodes[n]
                 is_root = op == "pow" and not site.leaves(args[1][1])
-                if e < 0 or op in POLES_AT_ZERO or (is_root and self._sign(args[1][1]) * args[1][0] < 0):
+                if (
+                    e < 0
+                    or op in POLES_AT_ZERO
+                    or (is_root and self._sign(args[1][1]) * args[1][0] < 0)
+                ):
                     poles |= site.leaves(n)
                 is_curved = (e not in (1, 2) or site.bent(n)) if op == "add" else is_smooth(op)
                 (curves if is_curved else plain).append(n)
@@ -121,7 +148,10 @@ class Suspects:
             return False
         if (op == "add" and len(terms) > MOST_TERMS) or self._has_stray_term(pole.base, above):
             return False
-        if self._has_stray_term(zero.base, below):
+        is_at_origin = op not in ("add", "sin")  # where a cosine is one
+        if self._has_stray_term(zero.base, below) or (
+            is_at_origin and self.nodes[zero.base][0] == "cos"
+        ):
             return False
         if self._is_curved(pole.base) and not self._is_of_one_sign(pole.base):
             return not self.is_positive(zero.base)
@@ -135,6 +165,18 @@ class Suspects:
         own = self.nodes[zero.base][1]
         return below == above and any(e > 1 for _, n in own for _, e in site.factors(n).powers)
 
+    def may_tend_to_one(self, number: int) -> bool:
+        site, (op, args, _) = self.site, self.nodes[number]
+        if op == "add":
+            ops = {self.nodes[n][0] for _, n in args}
+            is_simple = len(args) == 2 and site.leaves(number).bit_count() == 1
+            return is_simple and ("erfc" in ops or ("pow" in ops and "one" not in ops))
+        if op == "mul" and site.leaves(number).bit_count() <= _MOST_VARIABLES:
+            parts = self.parts(number)
+            pairs = ((a, b) for a in parts for b in parts if a.is_pole and not b.is_pole)
+            return any(self.may_be_removed(*pair) for pair in pairs)
+        return op in ONE_AT_ZERO
+
     def may_cancel(self, number: int) -> bool:
         """Return whether some of a sum's terms may agree in a limit."""
         site, edges = self.site, self.nodes[number][1]
@@ -146,7 +188,9 @@ class Suspects:
             return False
         ops = {self.nodes[n][0] for n in curves}
         # A root's sign may be the other term's, and a logarithm can have either.
-        if self._is_of_one_sign(number) and not (ops & {"pow", "log"} and any(t.plain for t in terms)):
+        if self._is_of_one_sign(number) and not (
+            ops & {"pow", "log"} and any(t.plain for t in terms)
+        ):
             return False
         inside, shared = 0, -1
         for n in curves:
@@ -161,7 +205,7 @@ class Suspects:
             operands = {self.nodes[n][1][0][1] for n in curves}
             if len(set(curves)) < 2:
                 return False
-            return (all(own == first for own in others) or len(operands) < 3)
+            return all(own == first for own in others) or len(operands) < 3
         return self._may_balance(edges, terms)
 
     def _may_balance(self, edges: Sequence[Edge], terms: Sequence[_Term]) -> bool:
@@ -174,7 +218,9 @@ class Suspects:
             if any(map(self._is_power_of_offset, term.curves)):
                 return True
             levels += [level + number for level in levels] if term.curves else []
-        return any(abs(constant + level) <= 1e-9 * abs(constant) for level in levels) or not constant
+        return (
+            any(abs(constant + level) <= 1e-9 * abs(constant) for level in levels) or not constant
+        )
 
     def _is_power_of_offset(self, number: int) -> bool:
         """Return whether a curve is a power of a sum with a constant term, so that it levels off."""

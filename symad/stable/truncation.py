@@ -9,7 +9,8 @@ import math
 from functools import reduce
 
 from ..algebra.edges import ONE, Edge
-from ..algebra.op import Term
+from ..algebra.op import Term, where
+from ..algebra.patterns import factors_of, terms_of
 from .polynomials import Monomial, Polynomial, common_factor, divided
 from .series import STEP_ORDER, Expansion
 from .site import Rescue, all_of, frozen, rare, size
@@ -86,9 +87,21 @@ class Truncation:
             tests.append(size(self._term(self.expansion.step)) <= room)
         return all_of(tests)
 
+    def _base(self, number: int) -> Term:
+        """At zero a length has slope 0, the mean of its one-sided ones."""
+        x, graph = self._term((1, number)), self.sketch.graph
+        if number not in self.expansion.ring.squares:
+            return x
+        square = graph.nodes[number][1][0]
+        is_length = all(
+            c > 0 and all(e % 2 == 0 for f, e in factors_of(graph, (1, n)) if f[1])
+            for c, n in terms_of(graph, square)
+        )
+        return where(~frozen(x).equals(0), x) if is_length else x
+
     def _monomial(self, monomial: Monomial) -> Term:
         graph = self.sketch.site.graph.for_derivatives()
-        bases = [self._term((1, n)).edge for n, _ in monomial]
+        bases = [self._base(n).edge for n, _ in monomial]
         return Term(graph, graph.product(bases, [e for _, e in monomial]))
 
     def _scales(self) -> list[Monomial]:
