@@ -119,15 +119,16 @@ def _model_values(graph: Graph, model: Model, order: int = 0) -> list[Edge]:
 
 def _values_again(graph: Graph, definition: Derived) -> list[Edge] | None:
     """Return the models' values in another form, if this derivative needs one."""
-    is_fused, order = _meets_stored_array(graph, definition), order_of(definition)
+    is_fused = _meets_stored_array(graph, definition)
     if not is_fused and (graph.for_closed_forms or graph.ops.isdisjoint(_SET_BY_ORDER)):
         return None
-    lineage = ancestry(definition)
+    lineage, order = ancestry(definition), order_of(definition)
     models = [own for own in lineage if isinstance(own, Model)]
     is_longer = order > stable.USUAL_ORDER and RARE.name in graph.ops
-    if not (
-        is_fused or is_longer or any(stable.has_sides(*_source(graph, m), order) for m in models)
-    ):
+    is_kinked = stable.may_have_sides(graph, order) and any(
+        stable.has_sides(*_source(graph, model), order) for model in models
+    )
+    if not (is_fused or is_longer or is_kinked):
         return None
     values = [value for model in models for value in _model_values(graph, model, order)]
     wrt = (item for own in lineage if isinstance(own, Derived) for item in own.wrt)

@@ -196,9 +196,10 @@ def _piecewise(node: Any, frame: Frame, first: int = 0) -> Task:
         taken = yield matrix(branch, frame)
         if isinstance(condition, sympy.Eq) and (yield from _is_passing(condition, frame)):
             return at_one_point(taken, (yield from _piecewise(node, frame, k + 1)))
-        if k and isinstance(before := node.args[k - 1].cond, sympy.Ne) and k > first:
-            if (yield from _is_passing(before, frame)):
-                return at_one_point(taken, (yield matrix(node.args[k - 1].expr, frame)))
+        before = node.args[k - 1]
+        is_left = k > first and isinstance(before.cond, sympy.Ne)
+        if is_left and (yield from _is_passing(before.cond, frame)):
+            return at_one_point(taken, (yield matrix(before.expr, frame)))
         return taken
     return frame.job.number(math.nan)
 

@@ -9,7 +9,7 @@ Only kernels get these forms. Closed forms keep what the user wrote. There are t
 
 from .factors import STEP, Exact, Factor, Root, product
 from .guards import filled, fills_a_gap
-from .kinks import KINKS, has_sides, two_sided
+from .kinks import KINKS, has_sides, may_have_sides, two_sided
 from .logarithms import LOGARITHMS, logarithm, power
 from .rescues import Rescues
 from .site import USUAL_ORDER, Site
@@ -31,6 +31,7 @@ __all__ = [
     "fills_a_gap",
     "has_sides",
     "logarithm",
+    "may_have_sides",
     "power",
     "product",
     "survey",

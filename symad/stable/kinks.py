@@ -12,6 +12,7 @@ from typing import NamedTuple
 import sympy
 
 from ..algebra.edges import CONDITIONS, ONE, ZERO, Edge, negate
+from ..algebra.graph import Graph
 from ..algebra.op import Term, where
 from ..algebra.patterns import terms_of
 from ..algebra.source_graph import SourceGraph
@@ -162,18 +163,18 @@ def _blended(plain: Term, means: dict[Term, Term]) -> Term:
 
 def has_sides(graph: SourceGraph, edges: Sequence[Edge], order: int) -> bool:
     """Return whether the table's rules would miss the mean at some kink, up to this order."""
-    return _may_have_sides(graph, order) and bool(_Sides(graph, edges, order).last)
+    return may_have_sides(graph, order) and bool(_Sides(graph, edges, order).last)
 
 
 def two_sided(
     graph: SourceGraph, edges: Sequence[Edge], order: int
 ) -> tuple[SourceGraph, Sequence[Edge]]:
     """Return a model whose derivatives up to this order hold at kinks. Mostly it is the same."""
-    if not _may_have_sides(graph, order) or not (sides := _Sides(graph, edges, order)).last:
+    if not may_have_sides(graph, order) or not (sides := _Sides(graph, edges, order)).last:
         return graph, edges
     written = sides.written(edges)
     return sides.graph, written
 
 
-def _may_have_sides(graph: SourceGraph, order: int) -> bool:
+def may_have_sides(graph: Graph, order: int) -> bool:
     return order > 0 and not graph.ops.isdisjoint(KINKS if order > 1 else JUMPS)

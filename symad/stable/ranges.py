@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import sympy
 
-from ..algebra import special, table
+from ..algebra import composite, special, table
 from ..algebra.edges import ONE, TRUE, Edge
 from ..algebra.op import Term, where
 from ..structured.linear import DETERMINANT
@@ -150,8 +150,8 @@ class Ranges:
             return {"erfc" for _, n in form.functions if self.nodes[n][0] in ("erf", "erfc")}
         if op in ("add", SUM.name) and len(args) <= _MOST_TERMS:
             found = {kind for _, n in args for kind in self.kinds(n, depth - 1)}
-            powers = sum("pow" in self.kinds(n, depth - 1) for _, n in args)
-            return found if powers > 1 or found - _EXPONENTIALS - {"pow"} else set()
+            count = sum("pow" in self.kinds(n, depth - 1) for _, n in args)
+            return found if count > 1 or found - _EXPONENTIALS - {"pow"} else set()
         if op == "pow":
             exponent = site.constant(args[1])
             is_wide = exponent is None or abs(exponent) >= HIGH_POWER
@@ -230,10 +230,8 @@ class Ranges:
         if op != "add":
             return self._reduction(op, site.term(args[0]), self._edge(args[1]))
         if form := saturation.saturating(site, number):
-            head, tails = self._tails(form)
-            weight = self._product(Factors([], [], form.weight))
-            whole = _either(frozen(head).equals(0), tails, site.term((1, number)) / weight.mantissa)
-            return Scaled(weight.mantissa * whole.mantissa, weight.exponent + whole.exponent)
+            own, weight = self._saturating(form), self._product(Factors([], [], form.weight))
+            return Scaled(weight.mantissa * own.mantissa, weight.exponent + own.exponent)
         whole = site.term((1, number))
         return _either(~_is_ordinary(whole), _sum([self._edge(edge) for edge in args]), whole)
 
@@ -255,7 +253,7 @@ class Ranges:
         shift = over(LARGEST, body.exponent + table.rough_log(body.mantissa))
         return Scaled(over(SUM, table.weighted_exp(body.mantissa, body.exponent - shift)), shift)
 
-    def _tails(self, form: saturation.Saturating) -> tuple[Term, Scaled]:
+    def _saturating(self, form: saturation.Saturating) -> Scaled:
         head, tails = saturation.split(self.site, form)
         terms = []
         for op, is_far, scale, distance in tails:
@@ -263,8 +261,11 @@ class Ranges:
                 tail, scale = _erfc(distance), scale if op == "erf" else -scale
             else:
                 tail = Scaled(saturation.LEVELS[op].tail(distance), scale.like(0))
-            terms.append(_either(is_far, Scaled(scale * tail.mantissa, tail.exponent), 0))
-        return head, _sum(terms) if len(terms) > 1 else terms[0]
+            terms.append(
+                _either(is_far, Scaled(scale * tail.mantissa, tail.exponent), scale.like(0))
+            )
+        far = _sum(terms) if len(terms) > 1 else terms[0]
+        return _either(frozen(head).equals(0), far, head + saturation.total(tails))
 
     def _product(self, factors: Factors) -> Scaled:
         site = self.site
@@ -283,8 +284,8 @@ class Ranges:
         for n, e in powers:
             own = self.scaled(n)
             if abs(e) >= HIGH_POWER or (self.kinds(n) and own.mantissa.edge != ONE and e != 1):
-                side, logarithm = _by_size(own.mantissa)
-                own = Scaled(side, logarithm + own.exponent)
+                side, rest = _by_size(own.mantissa)
+                own = Scaled(side, rest + own.exponent)
             mantissa, exponent = mantissa * own.mantissa**e, exponent + own.exponent * e
         return Scaled(mantissa, exponent)
 
@@ -297,10 +298,13 @@ class Ranges:
         is_sound = size(frozen(whole.exponent) + table.rough_log(frozen(whole.mantissa))) < math.inf
         return is_needed & is_sound & (size(whole.mantissa) < math.inf), whole
 
-    def of_product(self, number: int) -> Rescue:
+    def of_product(self, number: int, plain: Term) -> Rescue:
         condition, whole = self._rescued((1, number))
         half = table.exp(whole.exponent / 2)
-        return Rescue(condition, half * whole.mantissa * half)
+        value = half * whole.mantissa * half
+        # A plain value that has survived has fewer roundings, though its slopes may overflow.
+        has_survived = size(frozen(plain) - frozen(value)) < size(value) * 2.0**-40
+        return Rescue(condition, composite.refined(value, where(has_survived, plain, value)))
 
     def is_root_a_place(self, number: int) -> bool:
         """Return whether a power undoes high ones, as in `(x**p + y**p)**(1/p)`."""
@@ -321,15 +325,14 @@ class Ranges:
         condition, whole = self._rescued(operand)
         found, factors = [Rescue(condition, whole.logarithm())], self.site.factors(operand[1])
         (inner, exponent), *others = factors.powers
-        op = self.nodes[inner][0]
-        if op == "add" and not others and exponent == 1:
-            if (form := saturation.saturating(self.site, inner)) and not form.weight:
-                # A probability near one has its digits in the tail.
-                head, tails = saturation.split(self.site, form)
-                scale = self.site.product(factors, []) * operand[0]
-                is_near = size(frozen(scale * self.site.plain(inner)) - 1) < 2.0**-16
-                near = table.log1p(scale * saturation.total(tails))
-                found.append(Rescue(rare(is_near) & frozen(scale * head).equals(1), near))
+        is_alone = self.nodes[inner][0] == "add" and not others and exponent == 1
+        if is_alone and (form := saturation.saturating(self.site, inner)) and not form.weight:
+            # A probability near one has its digits in the tail.
+            head, tails = saturation.split(self.site, form)
+            scale = self.site.product(factors, []) * operand[0]
+            is_near = size(frozen(scale * self.site.plain(inner)) - 1) < 2.0**-12
+            near = table.log1p(scale * saturation.total(tails))
+            found.append(Rescue(rare(is_near) & frozen(scale * head).equals(1), near))
         return found
 
     def of_lambert(self, operand: Edge) -> Rescue:

@@ -128,7 +128,7 @@ class Removable:
         return ([*(parts[k].power for k in chosen), *beside], found) if found else None
 
     def _cone(self, powers: Sequence[Power]) -> Group | None:
-        """Factors may each have a cone at a length of zero, as a Matérn kernel's do, and the whole none."""
+        """At a length of zero, a Matérn kernel's factors have cones that the whole has not."""
         base, own = self.suspects.shared_length(powers)
         if not own:
             return None

@@ -55,9 +55,9 @@ class Rescues:
     def _for_product(self, number: int) -> list[Plan]:
         site, plans = self.site, list[Plan]()
         factors = site.factors(number)
-        if self._ranges.is_product_a_place(number):
-            if number not in self._ranges.covered or self._is_shared(number):
-                plans.append(lambda _: [self._ranges.of_product(number)])
+        is_covered = number in self._ranges.covered and not self._is_shared(number)
+        if not is_covered and self._ranges.is_product_a_place(number):
+            plans.append(lambda plain: [self._ranges.of_product(number, plain)])
         if len(factors.powers) < 2:
             return plans
         logs = [n for n, e in factors.powers if e == 1 and site.nodes[n][0] in LOGARITHMS]
@@ -81,10 +81,10 @@ class Rescues:
         return [Rescue(rare(is_infinite) & frozen(weight).equals(0), value)]
 
     def _for_sum(self, number: int) -> list[Plan]:
-        site, suspects = self.site, self._removable.suspects
+        site, suspects, terms = self.site, self._removable.suspects, self.site.nodes[number][1]
         form = saturation.saturating(site, number)
         plans: list[Plan] = [lambda plain: [saturation.of_sum(site, form, plain)]] if form else []
-        if "exp" in site.source.ops and len(site.nodes[number][1]) == 2:
+        if "exp" in site.source.ops and [site.nodes[n][0] for _, n in terms] == ["mul", "mul"]:
             plans.append(saturation.of_logistics)
         if number in self._removable.covered and not self._is_shared(number):
             return plans

@@ -19,7 +19,7 @@ _MOST_OPENED = 32
 # A series is long enough for derivatives up to this order, unless higher ones are asked for.
 USUAL_ORDER = 1
 # A node of the source graph, and its exponent.
-Power = tuple[int, float]
+Power = tuple[int, int]
 
 
 class Factors(NamedTuple):

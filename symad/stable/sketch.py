@@ -7,7 +7,7 @@ becomes a variable of the sketch. That is always sound: an identity in it holds 
 import heapq
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import sympy
 
@@ -22,7 +22,7 @@ from .survey import is_smooth
 
 _MOST_NODES, _MOST_OPERANDS = 40, 8
 # These have a pole at zero, or slopes that divide by their operand. A quotient has a series there.
-QUOTIENTS = {
+QUOTIENTS: dict[str, Callable[..., Term]] = {
     "cot": lambda x: 1 / table.tan(x),
     "csc": lambda x: 1 / table.sin(x),
     "coth": lambda x: 1 / table.tanh(x),
@@ -119,6 +119,7 @@ class Sketch:
 
 def value_of(op: str, operands: Sequence[float], data: object = None) -> float:
     """Return what a node of a sketch comes to, or NaN where it is not a finite real."""
+    value: complex | None
     try:
         if op == "add":
             value = sum(operands)

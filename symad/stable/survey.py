@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..algebra.edges import Edge
+from ..algebra.kernel_graph import constant_value
 from ..algebra.op import OPS
 from ..algebra.source_graph import SourceGraph
 
@@ -16,16 +17,18 @@ POLES_AT_ZERO = frozenset({"cot", "csc", "coth", "csch"})
 ONE_AT_ZERO = frozenset({"cos", "sec", "sinc", "erfc", "besselj", "besseli"})
 LOGS = frozenset({"log", "log1p", "log2", "log10"})
 HIGH_POWER = 24
+_EXAMINED = LOGS | {"pow", "lambertw", "select"}
 _LEAVES = frozenset({"variable", "load", "state", "index", "pick", "parameter"})
-# What a factor can bring to a product.
-_DIVISOR, _ZERO, _ROOT, _LOG, _EXPONENTIAL, _WIDE = 1, 2, 4, 8, 16, 32
+# What a node brings to a product that it is a factor of. `_CURVE` is a zero that is not a
+# polynomial's, `_SUM` one that may be, and `_WIDE` a value that may leave the range of doubles.
+_DIVISOR, _SUM, _CURVE, _ROOT, _LOG, _EXPONENTIAL, _WIDE = (1 << k for k in range(7))
 _TRAITS = {
-    **dict.fromkeys(POLES_AT_ZERO, _DIVISOR | _ZERO),
-    **dict.fromkeys(LOGS, _ZERO | _LOG),
+    **dict.fromkeys(POLES_AT_ZERO, _DIVISOR | _CURVE),
+    **dict.fromkeys(LOGS, _CURVE | _LOG),
     **dict.fromkeys(["exp", "exp2"], _EXPONENTIAL),
-    **dict.fromkeys(["sin", "cos", "tan", "tanh", "asin", "acos", "atan"], _ZERO),
-    "csch": _DIVISOR | _ZERO | _WIDE,
-    "pow": _DIVISOR | _ZERO | _WIDE,
+    **dict.fromkeys(["sin", "cos", "tan", "tanh", "asin", "acos", "atan"], _CURVE),
+    "csch": _DIVISOR | _CURVE | _WIDE,
+    "pow": _WIDE,
 }
 
 
@@ -42,6 +45,7 @@ def is_smooth(op: str) -> bool:
 
 
 def survey(source: SourceGraph) -> Survey:
+    """Sums and products are most of a graph, so their tests stand in the loop itself."""
     nodes = source.nodes
     found = leaves, bent, suspects = Survey([], [], set())
     if source.ops <= ROUGH and not any(
@@ -50,68 +54,85 @@ def survey(source: SourceGraph) -> Survey:
         return found
     traits: list[int] = []
     for number, (op, args, exponents) in enumerate(nodes):
-        own = curved = kinds = twice = 0
+        # `twice` has the variables of several operands, and `again` the traits.
+        own = curved = kinds = twice = again = 0
         if op == "mul":
             for (_, n), exponent in zip(args, exponents, strict=True):
                 if bits := leaves[n]:
-                    kind = traits[n] | (_WIDE if abs(exponent) >= HIGH_POWER else 0)
-                    if (kind & _WIDE and kinds & (_WIDE | _EXPONENTIAL)) or (
-                        kind & _EXPONENTIAL and kinds & _WIDE
-                    ):
-                        suspects.add(number)
-                    twice |= own & bits
-                    own |= bits
+                    kind = traits[n] if -HIGH_POWER < exponent < HIGH_POWER else traits[n] | _WIDE
+                    twice, again = twice | (own & bits), again | (kinds & kind)
+                    own, kinds = own | bits, kinds | kind | (exponent < 0)
                     curved |= bits if exponent < 0 else bent[n]
-                    kinds |= kind | (exponent < 0)
-            if twice and kinds & (_DIVISOR | _ROOT) and kinds & _ZERO or len(args) > 1 and (
-                kinds & _LOG or (kinds & _WIDE and _has_constant(source, args))
+            if (
+                kinds > _DIVISOR
+                and len(args) > 1
+                and _is_suspect(source, args, kinds, again, twice)
             ):
                 suspects.add(number)
         elif op == "add":
             for _, n in args:
-                twice |= own & leaves[n]
-                own |= leaves[n]
-                curved |= bent[n]
-                kinds |= traits[n]
+                twice, again = twice | (own & leaves[n]), again | (kinds & traits[n])
+                own, curved, kinds = own | leaves[n], curved | bent[n], kinds | traits[n]
             # A variable that is a plain factor of just one term cannot be cancelled.
-            is_open = not own & ~(twice | curved) or (twice & curved and kinds & _DIVISOR)
-            if curved and is_open and len(args) <= MOST_TERMS:
+            is_open = not own & ~(twice | curved) or (twice & curved and again & _DIVISOR)
+            is_expm1 = kinds == _EXPONENTIAL and not again
+            if curved and is_open and len(args) <= MOST_TERMS and not (is_expm1 and len(args) < 3):
                 suspects.add(number)
-            kinds = _ZERO | (kinds & (_WIDE | _ROOT | _DIVISOR))
+            kinds = (_CURVE if curved else _SUM) | (kinds & (_WIDE | _ROOT | _DIVISOR))
         elif op in _LEAVES:
             own = 1 << number % 251
         elif args:
             for _, n in args:
                 own |= leaves[n]
             if own and is_smooth(op):
-                curved, kinds = own, _TRAITS.get(op, _ZERO | _WIDE)
-                if op == "pow" and not leaves[args[1][1]]:
-                    kinds = _DIVISOR | _ZERO | _ROOT | (traits[args[0][1]] & _WIDE)
-                    kinds |= _WIDE if _is_high(source, args[1]) else 0
-                elif op == "pow" and bent[args[1][1]] & leaves[args[0][1]] or (op in LOGS or op == "lambertw") and bent[args[0][1]] | (
-                    traits[args[0][1]] >= _EXPONENTIAL
-                ):
-                    suspects.add(number)
-            elif op == "select" and nodes[args[0][1]][0] == "equal":
-                around = args[2 if args[0][0] > 0 else 1][1]
-                is_index = any(nodes[n][0] == "index" for _, n in nodes[args[0][1]][1])
-                if leaves[args[0][1]] & leaves[around] and not (
-                    is_index or number in source.complex
-                ):
-                    suspects.add(number)
+                curved, kinds = own, _traits(source, number, leaves, traits)
             elif op in ("sum", "prod", "det"):
                 kinds = _WIDE
+            if own and op in _EXAMINED and _has_suspect_operand(source, number, found, traits):
+                suspects.add(number)
         leaves.append(own)
         bent.append(curved)
         traits.append(kinds)
     return found
 
 
-def _has_constant(source: SourceGraph, factors: Sequence[Edge]) -> bool:
-    """Return whether a factor is a constant that may be beyond doubles."""
-    return any(source.nodes[n][0] in ("constant", "known") for _, n in factors)
+def _is_suspect(
+    source: SourceGraph, args: Sequence[Edge], kinds: int, again: int, twice: int
+) -> bool:
+    if kinds & _LOG or (twice and kinds & (_DIVISOR | _ROOT) and (kinds & _CURVE or again & _SUM)):
+        return True
+    return bool(kinds & _WIDE) and bool(
+        again & _WIDE or kinds & _EXPONENTIAL or any(_is_extreme(source, n) for _, n in args)
+    )
 
 
-def _is_high(source: SourceGraph, exponent: Edge) -> bool:
-    number = source.exact(exponent)
-    return number is None or not number.is_Rational or abs(number.p) >= HIGH_POWER * number.q
+def _is_extreme(source: SourceGraph, number: int) -> bool:
+    op, _, value = source.nodes[number]
+    return op in ("constant", "known") and not 1e-90 < abs(constant_value(value) or 0) < 1e90
+
+
+def _traits(source: SourceGraph, number: int, leaves: list[int], traits: list[int]) -> int:
+    op, args, _ = source.nodes[number]
+    if op != "pow" or leaves[args[1][1]]:
+        return _TRAITS.get(op, _CURVE | _WIDE)
+    exponent = source.exact(args[1])
+    value = 0 if exponent is None else (constant_value(exponent) or 0).real
+    kinds = traits[args[0][1]] | (_WIDE if abs(value) >= HIGH_POWER else 0)
+    return (kinds & ~_LOG) | (_DIVISOR if value < 0 else 0) | (_ROOT if value == 0.5 else 0)
+
+
+def _has_suspect_operand(
+    source: SourceGraph, number: int, found: Survey, traits: list[int]
+) -> bool:
+    (op, args, _), (leaves, bent, _) = source.nodes[number], found
+    first = args[0][1]
+    if op == "pow":
+        return bool(bent[args[1][1]] & leaves[first])
+    if op != "select":
+        return bool(bent[first] or traits[first] & _WIDE)
+    condition, sides, _ = source.nodes[first]
+    if condition != "equal" or number in source.complex:
+        return False
+    around = args[2 if args[0][0] > 0 else 1][1]
+    is_index = any(source.nodes[n][0] == "index" for _, n in sides)
+    return bool(leaves[first] & leaves[around]) and not is_index

@@ -103,7 +103,7 @@ class Suspects:
 
     def _term(self, number: int) -> _Term:
         if number not in self._terms:
-            site, curves, plain, poles, sign = self.site, [], [], 0, 1
+            site, curves, plain, poles, sign = self.site, list[int](), list[int](), 0, 1
             if not self.nodes[number][1]:
                 return _Term([], [number] if site.leaves(number) else [], 0, self._sign(number))
             numbers, constants, powers = site.factors(number)
@@ -223,7 +223,7 @@ class Suspects:
         )
 
     def _is_power_of_offset(self, number: int) -> bool:
-        """Return whether a curve is a power of a sum with a constant term, so that it levels off."""
+        """Return whether a curve is a power of a sum with a constant term, which levels off."""
         op, args, _ = self.nodes[number]
         op, args, _ = self.nodes[args[0][1]] if op == "pow" else (op, args, None)
         return op == "add" and not all(self.site.leaves(n) for _, n in args)
