@@ -8,7 +8,7 @@ from ..algebra.kernel_graph import constant_value
 from ..algebra.op import OPS
 from ..algebra.source_graph import SourceGraph
 
-MOST_TERMS = 6
+MOST_TERMS, MOST_VARIABLES = 6, 3
 ROUGH = frozenset(
     {"abs", "sign", "max", "min", "heaviside", "floor", "ceiling", "frac", "mod", "atan2", "acot"}
     | {"re", "im", "arg", "conjugate", "norm", "complex"}
@@ -19,14 +19,26 @@ LOGS = frozenset({"log", "log1p", "log2", "log10"})
 HIGH_POWER = 24
 _EXAMINED = LOGS | {"pow", "lambertw", "select"}
 _LEAVES = frozenset({"variable", "load", "state", "index", "pick", "parameter"})
-# What a node brings to a product that it is a factor of. `_CURVE` is a zero that is not a
-# polynomial's, `_SUM` one that may be, and `_WIDE` a value that may leave the range of doubles.
-_DIVISOR, _SUM, _CURVE, _ROOT, _LOG, _EXPONENTIAL, _WIDE = (1 << k for k in range(7))
+# What a node brings to a product or a sum that it is part of.
+_DIVISOR = 1
+_SUM = 2  # a polynomial, which has zeros
+_CURVE = 4  # any other function with zeros
+_ROOT = 8
+_LOG = 16
+_EXPONENTIAL = 32
+_WIDE = 64  # it may leave the range of doubles
+_LEVEL = 128  # it levels off, so that two of them can cancel
+_EVEN = 256  # a square
+_STEADY = 512  # a constant plus squares, which is no divisor that vanishes
+_SIGNED = _ROOT | _LOG | _LEVEL  # these may cancel a term that is written with the same sign
 _TRAITS = {
     **dict.fromkeys(POLES_AT_ZERO, _DIVISOR | _CURVE),
     **dict.fromkeys(LOGS, _CURVE | _LOG),
     **dict.fromkeys(["exp", "exp2"], _EXPONENTIAL),
-    **dict.fromkeys(["sin", "cos", "tan", "tanh", "asin", "acos", "atan"], _CURVE),
+    **dict.fromkeys(["sin", "cos", "tan", "asin", "acos"], _CURVE),
+    **dict.fromkeys(["tanh", "atan"], _CURVE | _LEVEL),
+    **dict.fromkeys(["erf", "erfc"], _CURVE | _LEVEL | _WIDE),
+    "coth": _DIVISOR | _CURVE | _LEVEL,
     "csch": _DIVISOR | _CURVE | _WIDE,
     "pow": _WIDE,
 }
@@ -53,32 +65,50 @@ def survey(source: SourceGraph) -> Survey:
     ):
         return found
     traits: list[int] = []
-    for number, (op, args, exponents) in enumerate(nodes):
+    minus: list[int] = []  # whether the constant factors are negative
+    for number, (op, args, data) in enumerate(nodes):
         # `twice` has the variables of several operands, and `again` the traits.
-        own = curved = kinds = twice = again = 0
+        own = curved = kinds = twice = again = is_minus = 0
         if op == "mul":
-            for (_, n), exponent in zip(args, exponents, strict=True):
+            for (c, n), exponent in zip(args, data, strict=True):
+                is_minus ^= (c < 0) != minus[n] and exponent % 2 == 1
                 if bits := leaves[n]:
                     kind = traits[n] if -HIGH_POWER < exponent < HIGH_POWER else traits[n] | _WIDE
+                    kind |= _EVEN * (exponent == 2)
                     twice, again = twice | (own & bits), again | (kinds & kind)
-                    own, kinds = own | bits, kinds | kind | (exponent < 0)
+                    own, kinds = own | bits, kinds | kind | (exponent < 0 and not kind & _STEADY)
                     curved |= bits if exponent < 0 else bent[n]
             if (
-                kinds > _DIVISOR
+                kinds > _SUM
                 and len(args) > 1
-                and _is_suspect(source, args, kinds, again, twice)
+                and _is_suspect(source, found, args, kinds, again, twice)
             ):
                 suspects.add(number)
+            kinds &= ~_STEADY
         elif op == "add":
-            for _, n in args:
+            signs = bends = 0
+            for c, n in args:
                 twice, again = twice | (own & leaves[n]), again | (kinds & traits[n])
                 own, curved, kinds = own | leaves[n], curved | bent[n], kinds | traits[n]
-            # A variable that is a plain factor of just one term cannot be cancelled.
-            is_open = not own & ~(twice | curved) or (twice & curved and again & _DIVISOR)
-            is_expm1 = kinds == _EXPONENTIAL and not again
-            if curved and is_open and len(args) <= MOST_TERMS and not (is_expm1 and len(args) < 3):
-                suspects.add(number)
-            kinds = (_CURVE if curved else _SUM) | (kinds & (_WIDE | _ROOT | _DIVISOR))
+                signs, bends = signs | (1 + ((c < 0) != minus[n])), bends + (bent[n] > 0)
+            if curved and len(args) <= MOST_TERMS:
+                has_poles = (
+                    twice & curved and again & _DIVISOR and kinds & (_CURVE | _EXPONENTIAL | _WIDE)
+                )
+                # A variable that is a plain factor of just one term cannot be cancelled.
+                is_open = not own & ~(twice | curved) and (signs == 3 or kinds & _SIGNED)
+                is_small = bends == 1 or own.bit_count() <= MOST_VARIABLES or again & _LEVEL
+                is_expm1 = kinds == _EXPONENTIAL and bends == 1 and len(args) == 2
+                if has_poles or (is_open and is_small and not is_expm1):
+                    suspects.add(number)
+            is_steady = (
+                signs < 3 and kinds & _EVEN and not kinds & _DIVISOR and not leaves[args[0][1]]
+            )
+            kinds = (kinds & (_WIDE | _ROOT | _DIVISOR)) | (
+                _STEADY if is_steady else _CURVE if curved else _SUM
+            )
+        elif op == "constant":
+            is_minus = data.is_Number and (data.p < 0 if data.is_Rational else data._mpf_[0])
         elif op in _LEAVES:
             own = 1 << number % 251
         elif args:
@@ -93,14 +123,20 @@ def survey(source: SourceGraph) -> Survey:
         leaves.append(own)
         bent.append(curved)
         traits.append(kinds)
+        minus.append(is_minus)
     return found
 
 
 def _is_suspect(
-    source: SourceGraph, args: Sequence[Edge], kinds: int, again: int, twice: int
+    source: SourceGraph, found: Survey, args: Sequence[Edge], kinds: int, again: int, twice: int
 ) -> bool:
-    if kinds & _LOG or (twice and kinds & (_DIVISOR | _ROOT) and (kinds & _CURVE or again & _SUM)):
+    if kinds & _LOG or (twice and kinds & (_DIVISOR | _ROOT) and kinds & _CURVE):
         return True
+    if twice and kinds & _DIVISOR and again & _SUM:
+        # Two polynomials vanish together only if they have the same variables.
+        each = [found.leaves[n] for _, n in args if found.leaves[n]]
+        if len(set(each)) < len(each):
+            return True
     return bool(kinds & _WIDE) and bool(
         again & _WIDE or kinds & _EXPONENTIAL or any(_is_extreme(source, n) for _, n in args)
     )
@@ -118,7 +154,7 @@ def _traits(source: SourceGraph, number: int, leaves: list[int], traits: list[in
     exponent = source.exact(args[1])
     value = 0 if exponent is None else (constant_value(exponent) or 0).real
     kinds = traits[args[0][1]] | (_WIDE if abs(value) >= HIGH_POWER else 0)
-    return (kinds & ~_LOG) | (_DIVISOR if value < 0 else 0) | (_ROOT if value == 0.5 else 0)
+    return (kinds & ~(_LOG | _EVEN)) | (_DIVISOR if value < 0 else 0) | (_ROOT if value == 0.5 else 0)
 
 
 def _has_suspect_operand(
@@ -128,8 +164,12 @@ def _has_suspect_operand(
     first = args[0][1]
     if op == "pow":
         return bool(bent[args[1][1]] & leaves[first])
+    if op == "lambertw":
+        return bool(traits[first] & (_WIDE | _EXPONENTIAL))
     if op != "select":
-        return bool(bent[first] or traits[first] & _WIDE)
+        return bool(
+            (bent[first] and leaves[first].bit_count() <= MOST_VARIABLES) or traits[first] & _WIDE
+        )
     condition, sides, _ = source.nodes[first]
     if condition != "equal" or number in source.complex:
         return False

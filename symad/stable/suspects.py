@@ -14,9 +14,8 @@ from typing import NamedTuple
 from ..algebra.edges import Edge
 from .centres import has_zero
 from .site import Power, Site
-from .survey import MOST_TERMS, ONE_AT_ZERO, POLES_AT_ZERO, is_smooth
+from .survey import MOST_TERMS, MOST_VARIABLES, ONE_AT_ZERO, POLES_AT_ZERO, is_smooth
 
-_MOST_VARIABLES = 3
 _POSITIVE = frozenset({"exp", "exp2", "cosh", "sech", "abs"})
 
 
@@ -171,7 +170,7 @@ class Suspects:
             ops = {self.nodes[n][0] for _, n in args}
             is_simple = len(args) == 2 and site.leaves(number).bit_count() == 1
             return is_simple and ("erfc" in ops or ("pow" in ops and "one" not in ops))
-        if op == "mul" and site.leaves(number).bit_count() <= _MOST_VARIABLES:
+        if op == "mul" and site.leaves(number).bit_count() <= MOST_VARIABLES:
             parts = self.parts(number)
             pairs = ((a, b) for a in parts for b in parts if a.is_pole and not b.is_pole)
             return any(self.may_be_removed(*pair) for pair in pairs)
@@ -184,7 +183,7 @@ class Suspects:
         curves = [n for term in terms for n in term.curves]
         if not curves:
             return False
-        if site.leaves(number).bit_count() > _MOST_VARIABLES and len(curves) > 1:
+        if site.leaves(number).bit_count() > MOST_VARIABLES and len(curves) > 1:
             return False
         ops = {self.nodes[n][0] for n in curves}
         # A root's sign may be the other term's, and a logarithm can have either.
