@@ -87,6 +87,9 @@ FORMULAS = {
     "steep-hill": ("x k n", "x**n/(k**n + x**n)", [(1000.0, 1001.0, 200.0)]),
     "p-norm": ("x y p", "(x**p + y**p)**(1/p)", [(30.0, 30.1, 400.0), (2.0, 3.0, 1.5)]),
     "matern-in-a-plane": ("x y", f"(1 + {_R})*exp(-{_R})", [(0, 0), (1e-9, 2e-9), (0.3, 0.1)]),
+    "sabr-ratio": ("z r", "z/log((sqrt(1 - 2*r*z + z**2) + z - r)/(1 - r))", near(0, -0.3)),
+    "lindhard": ("x", "1/2 + (1 - x**2)/(4*x)*log(Abs((1 + x)/(1 - x)))", near(0)),
+    "log-survival": ("x m", "log(erfc((x - m)/sqrt(2))/2)", [(50.0, 1.0), (-7.0, 0.1)]),
 }
 # fmt: on
 

@@ -325,8 +325,9 @@ class Ranges:
         condition, whole = self._rescued(operand)
         found, factors = [Rescue(condition, whole.logarithm())], self.site.factors(operand[1])
         (inner, exponent), *others = factors.powers
-        is_alone = self.nodes[inner][0] == "add" and not others and exponent == 1
-        if is_alone and (form := saturation.saturating(self.site, inner)) and not form.weight:
+        op, alone = self.nodes[inner][0], saturation.Saturating([], 0, [(1, inner)])
+        form = saturation.saturating(self.site, inner) if op == "add" else op == "erfc" and alone
+        if form and not form.weight and not others and exponent == 1:
             # A probability near one has its digits in the tail.
             head, tails = saturation.split(self.site, form)
             scale = self.site.product(factors, []) * operand[0]

@@ -179,8 +179,12 @@ class Expansion:
             return {} if is_root else atom((value, 0))
         if op == "pow":
             return self._fixed(self.graph.power(*args))
-        if not args[-1][0] and op in ("log", "log2", "log10"):
-            raise NoSeries
+        if op in ("log", "log2", "log10"):
+            if not args[0][0]:
+                raise NoSeries
+            if self.sketch.cancel(terms := [args[0], negate(ONE)], 4 * self.ring.noise):
+                self.assumed_zero.append(terms)
+                return {}
         return self._fixed(self.graph.apply(OPS[op], *args))
 
     def _at_centre(self, edge: Edge) -> Edge:

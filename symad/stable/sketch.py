@@ -71,16 +71,26 @@ class Sketch:
                 found[number] = (
                     len(found) < _MOST_NODES and len(args) <= _MOST_OPERANDS and is_smooth(op)
                 ) and not (self.site.source.any_complex(args))
-                for _, n in args if found[number] else ():
+                for _, n in self._operands(number) if found[number] else ():
                     heapq.heappush(pending, -n)
         return found
+
+    def _operands(self, number: int) -> Sequence[Edge]:
+        """`log(Abs(u))` is smooth wherever it is finite, and is taken as a function of u."""
+        nodes = self.site.nodes
+        op, args, _ = nodes[number]
+        inner, below, _ = nodes[args[0][1]]
+        is_of_size = op == "log" and inner == "abs" and args[0][0] == 1
+        return below if is_of_size and not self.site.source.any_complex(below) else args
 
     def edge(self, edge: Edge) -> Edge:
         return self.graph.mul((edge[0], 0), self.edges[edge[1]])
 
     def _copy(self, number: int) -> Edge:
         op, old, _ = self.site.nodes[number]
-        args = [self.edge(edge) for edge in old]
+        args = [self.edge(edge) for edge in self._operands(number)]
+        if self._operands(number) is not old:
+            return (table.log(Term(self.graph, args[0]) ** 2) / 2).edge
         if op in QUOTIENTS:
             return QUOTIENTS[op](*(Term(self.graph, arg) for arg in args)).edge
         return self.graph.rebuild(self.site.source, number, args)
