@@ -90,6 +90,7 @@ FORMULAS = {
     "sabr-ratio": ("z r", "z/log((sqrt(1 - 2*r*z + z**2) + z - r)/(1 - r))", near(0, -0.3)),
     "lindhard": ("x", "1/2 + (1 - x**2)/(4*x)*log(Abs((1 + x)/(1 - x)))", near(0)),
     "log-survival": ("x m", "log(erfc((x - m)/sqrt(2))/2)", [(50.0, 1.0), (-7.0, 0.1)]),
+    "reverting-gap": ("a t", "(1 - exp(-a*Abs(t)))/a", near(0, -1.5)),
 }
 # fmt: on
 

@@ -1,12 +1,13 @@
 """At a kink, make a derivative of any order the mean of the two one-sided ones.
 
 The table's rules give that wherever a kink's value is used linearly. Otherwise they take the square
-of a mean for the mean of a square. So the last node that is not linear in a kink is written out
-once for each side, and at the kink it has the derivatives of the mean of the two.
+of a mean for the mean of a square. So what depends on such a kink is written out once for
+each side, as far as the result or the next loop. At the kink, that has the derivatives of the mean.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import reduce
+from itertools import product
 from typing import NamedTuple
 
 import sympy
@@ -69,7 +70,7 @@ def _is_linear(graph: SourceGraph, number: int, varying: Sequence[bool]) -> bool
     op, _, exponents = graph.nodes[number]
     if op == "mul":
         return [e for e, varies in zip(exponents, varying, strict=True) if varies] == [1]
-    return op in ("add", "select", SUM.name) or not any(varying)
+    return op in ("add", "select") or not any(varying)
 
 
 class _Sides:
@@ -81,75 +82,83 @@ class _Sides:
             k.place for n, k in found.items() if k and (order > 1 or graph.nodes[n][0] in JUMPS)
         }
         self.kinks = {n: kink for n, kink in found.items() if kink and kink.place in places}
-        # By node: the places that it depends on, and those that it is to be written out for.
+        # By node: the places that it depends on, and those in which it is not linear.
         self.places: dict[int, list[Place]] = {}
-        self.last: dict[int, list[Place]] = {}
+        self.bent: dict[int, set[Place]] = {}
+        # The places that a node is written out for, and those of them that end with it.
         self.copied: dict[int, set[Place]] = {}
+        self.last: dict[int, set[Place]] = {}
         if self.kinks:
             self._spread()
             self._find_last(edges)
 
     def _spread(self) -> None:
-        graph = self.graph
+        graph, places = self.graph, self.places
         for number in self.order:
             op, args, _ = graph.nodes[number]
-            if op in CONDITIONS or (op in STRUCTURED and op != SUM.name):
+            if op in CONDITIONS or op in STRUCTURED:
                 continue
-            own = [place for _, n in args for place in self.places.get(n, ())]
-            if op == SUM.name:
-                own = [p for p in own if all(graph.scope(n) <= graph.scope(number) for _, n in p)]
-            own = list(dict.fromkeys(own))
+            own = list(dict.fromkeys(place for _, n in args for place in places.get(n, ())))
             own = own if len(own) <= _MOST_KINKS else []
             if number in self.kinks and self.kinks[number].place not in own:
                 own = [*own[: _MOST_KINKS - 1], self.kinks[number].place]
             if own:
-                self.places[number] = own
+                places[number] = own
+                self.bent[number] = {place for place in own if self._is_bent(number, place)}
+
+    def _is_bent(self, number: int, place: Place) -> bool:
+        args = self.graph.nodes[number][1]
+        varying = [place in self.places.get(n, ()) for _, n in args]
+        is_bent_below = any(place in self.bent.get(n, ()) for _, n in args)
+        return is_bent_below or not _is_linear(self.graph, number, varying)
 
     def _find_last(self, edges: Sequence[Edge]) -> None:
-        """Go down from the results, with the places in which all that lies above is linear."""
-        graph = self.graph
-        linear = {n: set(self.places.get(n, ())) for _, n in edges}
+        def end_at(number: int, going_on: Collection[Place] = ()) -> None:
+            if ending := self.bent.get(number, set()).difference(going_on):
+                self.last.setdefault(number, set()).update(ending)
+            self.copied.setdefault(number, set()).update(ending)
+
+        for _, n in edges:
+            end_at(n)
         for number in reversed(self.order):
-            op, args, _ = graph.nodes[number]
-            if number not in linear or (op in STRUCTURED and op not in _SEARCHED):
+            op, args, _ = self.graph.nodes[number]
+            if number not in self.copied or op in CONDITIONS:
                 continue
-            own, copied = self.places.get(number, []), self.copied.setdefault(number, set())
-            for place in (place for place in own if place in linear[number]):
-                if not _is_linear(
-                    graph, number, [place in self.places.get(n, ()) for _, n in args]
-                ):
-                    self.last.setdefault(number, []).append(place)
-                    copied.add(place)
-            for _, n in () if op in CONDITIONS else args:
-                below = self.places.get(n, ())
-                passed = (p for p in below if p not in own or p in linear[number])
-                linear.setdefault(n, set()).update(set(passed) - set(self.last.get(number, ())))
-                self.copied.setdefault(n, set()).update(copied.intersection(below))
+            for _, n in args if op not in STRUCTURED or op in _SEARCHED else ():
+                end_at(n, self.places.get(number, ()))
+                self.copied[n] |= self.copied[number].intersection(self.places.get(n, ()))
 
     def written(self, edges: Sequence[Edge]) -> list[Edge]:
         graph = self.graph = self.graph.fork()
-        new: dict[int, Edge] = {}
+        # A node's value, and that with the mean slopes for those that its places do not reach.
+        plain: dict[int, Edge] = {}
+        whole: dict[int, Edge] = {}
         sided: dict[tuple[Place, int], dict[int, Edge]] = {}
         for number in self.order:
             op, args, _ = graph.nodes[number]
-            for key in ((p, side) for p in sorted(self.copied.get(number, ())) for side in (1, -1)):
-                own = sided.setdefault(key, {})
-                moved = [graph.moved(arg, own if arg[1] in own else new) for arg in args]
-                if (kink := self.kinks.get(number)) and kink.place == key[0]:
-                    own[number] = _on_side(graph, op, moved, kink.side * key[1])
+            own = self.places.get(number, ())
+            moved = [
+                graph.moved((c, n), plain if self.last.get(n, set()).issubset(own) else whole)
+                for c, n in args
+            ]
+            for place, side in product(sorted(self.copied.get(number, ())), (1, -1)):
+                known = sided.setdefault((place, side), {})
+                given = [graph.moved(a, known) if a[1] in known else b for a, b in zip(args, moved, strict=True)]
+                if (kink := self.kinks.get(number)) and kink.place == place:
+                    known[number] = _on_side(graph, op, given, kink.side * side)
                 else:
-                    own[number] = graph.again(number, moved)
-            if any(n in new for _, n in args):
-                new[number] = graph.again(number, [graph.moved(arg, new) for arg in args])
+                    known[number] = graph.again(number, given)
+            if tuple(moved) != args:
+                plain[number] = graph.again(number, moved)
             if number in self.last:
                 means = {}
-                for place in self.last[number]:
-                    at = Term(graph, graph.add([graph.moved(term, new) for term in place]))
+                for place in sorted(self.last[number]):
+                    at = Term(graph, graph.add([graph.moved(term, plain) for term in place]))
                     above, below = (Term(graph, sided[place, s][number]) for s in (1, -1))
                     means[rare(frozen(at).equals(0))] = (above + below) / 2
-                plain = Term(graph, new.get(number, (1, number)))
-                new[number] = LIKE.of(graph, plain.edge, _blended(plain, means).edge)
-        return [graph.moved(edge, new) for edge in edges]
+                value = Term(graph, plain.get(number, (1, number)))
+                whole[number] = LIKE.of(graph, value.edge, _blended(value, means).edge)
+        return [graph.moved(edge, whole if edge[1] in whole else plain) for edge in edges]
 
 
 def _blended(plain: Term, means: dict[Term, Term]) -> Term:
