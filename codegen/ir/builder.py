@@ -254,6 +254,13 @@ class Builder:
             self._known.popitem()
 
     @contextmanager
+    def afresh(self) -> Iterator[None]:
+        """Reuse no value from outside, so that none has to be kept for what is emitted inside."""
+        outside, self._known = self._known, {}
+        yield
+        self._known = outside
+
+    @contextmanager
     def when(self, condition: Value, *, rare: bool = False) -> Iterator[None]:
         then, after = self.label("then"), self.label("after")
         self._branch(condition, then, after, rare)

@@ -200,7 +200,8 @@ def _rarely(e: Emitter, loop: Loop) -> None:
 
     def whole() -> list[Value]:
         size = len(e.values)
-        emit_block(e, loop.body, loop.updates)
+        with e.b.afresh():
+            emit_block(e, loop.body, loop.updates)
         found = [e[r].splat(old.width) for r, old in zip(loop.updates, usual, strict=True)]
         while len(e.values) > size:
             e.values.popitem()

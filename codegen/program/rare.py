@@ -157,20 +157,19 @@ class _Run:
         sources = [register for register in self.registers if not operands(code[register])]
         usually = [stand_ins.get(register, register) for register in kept]
         quick = self._needed(self.quick, [*usually, *sources, alarm, once])
-        done, body, copies = set(quick), Block(), dict[int, int]()
+        # The second copy works all out again, so that the first need keep nothing waiting for it.
+        copies: dict[int, int] = {}
         for register in self._needed(self.registers, changed):
-            if register in stand_ins:
-                head, old = self._parts(register)
+            head, old = self._parts(register)
+            if old:
                 copies[register] = self._new(*head, *(copies.get(r, r) for r in old))
-            if register not in done:
-                body.append(copies.get(register, register))
         for register in changed:
             code[register] = "bound", type_of(code[register])
             if stand_ins[register] in (self.true, self.false):
                 usual[register] = stand_ins[register] == self.true, alarm
         loop = Loop(
             once, self._new("bound", Type.INT), starts, [self._new(*code[r]) for r in changed],
-            [copies[register] for register in changed], changed, body,
+            [copies[register] for register in changed], changed, [*copies.values()],
             stop=is_calm, most_rounds=1, is_rare=True,
         )  # fmt: skip
         return [*quick, loop] if changed else list(quick)

@@ -143,7 +143,10 @@ class _Sides:
             ]
             for place, side in product(sorted(self.copied.get(number, ())), (1, -1)):
                 known = sided.setdefault((place, side), {})
-                given = [graph.moved(a, known) if a[1] in known else b for a, b in zip(args, moved, strict=True)]
+                given = [
+                    graph.moved(a, known) if a[1] in known else b
+                    for a, b in zip(args, moved, strict=True)
+                ]
                 if (kink := self.kinks.get(number)) and kink.place == place:
                     known[number] = _on_side(graph, op, given, kink.side * side)
                 else:

@@ -6,8 +6,8 @@ added before anything is raised to them.
 
 import math
 from collections.abc import Callable, Sequence
-from functools import reduce
-from itertools import permutations
+from functools import cache, reduce
+from itertools import permutations, zip_longest
 from typing import NamedTuple
 
 import sympy
@@ -26,7 +26,8 @@ _LARGE = 1e90
 _LARGE_EXPONENT = math.log(_LARGE)
 _MOST_DEPTH, _MOST_TERMS = 4, 8
 # From here on, erfc is a Gaussian times a continued fraction of this depth, to the last bit.
-_FAR_TAIL, _TAIL_DEPTH = 3.5, 15
+_FAR_TAIL, _FRACTION_DEPTH = 3.5, 26
+_HANKEL_TERMS = 15
 # A sum or logarithm of these alone has a form of its own, which needs no test.
 _EXPONENTIALS = frozenset({"exp", "exp2", "expm1", "cosh", "sinh", "sech", "csch"})
 _HYPERBOLIC = {"cosh": 1, "sech": -1, "sinh": 1, "csch": -1}
@@ -72,13 +73,23 @@ def _gammas(above: Sequence[Term], below: Sequence[Term]) -> Scaled:
     return _exponential(reduce(Term.__add__, logs))
 
 
+@cache
+def _tail_polynomials() -> tuple[list[int], list[int]]:
+    """Return the two sides of erfc's continued fraction, in powers of `1/(2*u**2)`."""
+    above, below = [1], [1]
+    for k in range(_FRACTION_DEPTH, 0, -1):
+        above, below = below, [a + k * b for a, b in zip_longest(below, [0, *above], fillvalue=0)]
+    return above, below
+
+
 def _erfc(u: Term) -> Scaled:
-    """Every step of the recurrence adds, so the fraction's slopes do not cancel either."""
+    """All the coefficients are positive, so the fraction's slopes do not cancel either."""
     step = u**-2 / 2
-    before, last = u.like(1), u.like(1)
-    for k in range(2 * _TAIL_DEPTH, 0, -1):
-        before, last = last, last + k * step * before
-    far = Scaled(before / last / u / math.sqrt(math.pi), -(u**2))
+    above, below = (
+        reduce(lambda total, c: total * step + c, reversed(own), u.like(0))
+        for own in _tail_polynomials()
+    )
+    far = Scaled(above / (below * u) / math.sqrt(math.pi), -(u**2))
     return _either(frozen(u) > _FAR_TAIL, far, special.erfc(u))
 
 
@@ -89,7 +100,7 @@ def _bessel(op: str, order: Term, x: Term) -> Scaled:
     }[op]
     # Hankel's expansion, where it serves, has slopes that are no differences of nearby orders.
     series = x.like(1)
-    for k in range(_TAIL_DEPTH, 0, -1):
+    for k in range(_HANKEL_TERMS, 0, -1):
         series = 1 + (4 * order**2 - (2 * k - 1) ** 2) * (-sign / (8 * k)) / x * series
     series *= x**-0.5 * math.sqrt(1 / (2 * math.pi) if sign > 0 else math.pi / 2)
     mantissa = where(frozen(order) ** 2 < frozen(x), series, scaled(order, x))

@@ -154,7 +154,9 @@ def _traits(source: SourceGraph, number: int, leaves: list[int], traits: list[in
     exponent = source.exact(args[1])
     value = 0 if exponent is None else (constant_value(exponent) or 0).real
     kinds = traits[args[0][1]] | (_WIDE if abs(value) >= HIGH_POWER else 0)
-    return (kinds & ~(_LOG | _EVEN)) | (_DIVISOR if value < 0 else 0) | (_ROOT if value == 0.5 else 0)
+    return (
+        (kinds & ~(_LOG | _EVEN)) | (_DIVISOR if value < 0 else 0) | (_ROOT if value == 0.5 else 0)
+    )
 
 
 def _has_suspect_operand(
