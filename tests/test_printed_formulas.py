@@ -103,6 +103,13 @@ def test_a_limit_on_one_side_of_a_parameter_is_a_pole_on_the_other():
     assert (root(0, 2), root(0, -2), root(2.0**-70, -2)) == (-0.5, math.inf, 2.0**71)
 
 
+def test_a_search_that_meets_a_factor_of_zero():
+    f = symad.Function(
+        [x, y], 1 - sqrt(x - y - sqrt(x**2 + y**2) + 1) + Abs(x**2 - sqrt(x**2 + y**2))
+    )
+    assert f(4, -3) == pytest.approx(12 - math.sqrt(3))
+
+
 def test_a_series_does_not_reach_outside_the_domain():
     f = symad.Function(x, sin(sqrt(x)) / sqrt(x))
     assert f(0) == 1
@@ -197,6 +204,16 @@ def test_a_state_or_an_index_can_be_the_small_quantity():
     assert symad.Function(a, path[3]).diff(a)(0.5) == 0
     f = symad.Function([a, n], sp.Sum(sin(a * i) / i, (i, 0, n)))
     assert f.diff(a)(0.3, 2) == pytest.approx(1 + math.cos(0.3) + math.cos(0.6))
+
+
+def test_a_long_chain_of_places():
+    names = sp.symbols("s:400")
+    pairs = zip(names[1:], names, strict=False)
+    steps = [(names[0], x), *((s, sp.gamma(t) * exp(-t) * t**y + 1) for s, t in pairs)]
+    value = 1.5
+    for _ in names[1:]:
+        value = math.gamma(value) * math.exp(-value) * value**0.5 + 1
+    assert symad.Function([x, y], names[-1], steps)(1.5, 0.5) == pytest.approx(value)
 
 
 KINKED = [

@@ -108,7 +108,11 @@ class Polynomials:
         return self.times({shared: 1.0}, atom(rest))
 
     def power(self, p: Polynomial, exponent: float) -> Polynomial:
-        ((monomial, c),) = self.collapsed(p).items()
+        if not (p := self.collapsed(p)):
+            if exponent > 0:
+                return p
+            raise NoSeries
+        ((monomial, c),) = p.items()
         if not monomial and c > 0:
             return {(): c**exponent}
         if exponent % 1 == 0:

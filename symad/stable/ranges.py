@@ -143,13 +143,14 @@ class Ranges:
         # Products under a logarithm that has a rescue of its own.
         self.covered: set[int] = set()
         self._is_needed = Term(site.graph, TRUE)  # the condition of the rescue being written
-        self._kinds: dict[int, frozenset[str]] = {}
+        self._depth = 0  # how far down its operands it has got
+        self._kinds: dict[tuple[int, int], frozenset[str]] = {}
 
     def kinds(self, number: int, depth: int = _MOST_DEPTH) -> frozenset[str]:
         """Return the ops by which a node may leave the range of doubles."""
-        if number not in self._kinds:
-            self._kinds[number] = frozenset(self._find_kinds(number, depth) if depth else ())
-        return self._kinds[number]
+        if (key := (number, depth)) not in self._kinds:
+            self._kinds[key] = frozenset(self._find_kinds(number, depth) if depth else ())
+        return self._kinds[key]
 
     def _find_kinds(self, number: int, depth: int) -> set[str]:
         site, (op, args, _) = self.site, self.nodes[number]
@@ -203,12 +204,11 @@ class Ranges:
         c, n = args[1]
         return c * math.prod(d for d, _ in self.site.factors(n).numbers)
 
-    def _is_in_range(self, number: int, exponent: float = 1) -> Term:
+    def _is_in_range(self, number: int, exponent: float = 1, depth: int = _MOST_DEPTH) -> Term:
         """An operand is tested where that will do, since the kernel may not need the value."""
         site, (op, args, _) = self.site, self.nodes[number]
-        if op == "mul":
-            wide = self._wide(site.factors(number))
-            return all_of([self._is_in_range(n, e * exponent) for n, e in wide])
+        if op == "mul" and depth > 0 and (wide := self._wide(site.factors(number))):
+            return all_of([self._is_in_range(n, e * exponent, depth - 1) for n, e in wide])
         if abs(exponent) < HIGH_POWER:
             if op in _EXPONENTIALS:
                 return size(*site.operands(number)) < _LARGE_EXPONENT / abs(exponent)
@@ -216,14 +216,23 @@ class Ranges:
                 return frozen(*site.operands(number)) < 65 / abs(exponent)
             if op == "erfc":
                 return frozen(*site.operands(number)) < _FAR_TAIL
-            if op == "pow" and abs(site.constant(args[1]) or math.inf) < HIGH_POWER:
-                return self._is_in_range(args[0][1], exponent)
+            if op == "pow" and depth > 0 and abs(site.constant(args[1]) or math.inf) < HIGH_POWER:
+                return self._is_in_range(args[0][1], exponent, depth - 1)
             if op == "add" and (form := saturation.saturating(site, number)) and not form.weight:
                 return size(site.plain(number)) > abs(form.functions[0][0]) * 2.0**-20
         x, bound = size(site.plain(number)), _LARGE ** (1 / abs(exponent))
         return (x < bound) & (x > 1 / bound)
 
     def scaled(self, number: int) -> Scaled:
+        """Only the top of a long chain is scaled, which keeps the work linear."""
+        if self._depth > _MOST_DEPTH:
+            return Scaled(whole := self.site.term((1, number)), whole.like(0))
+        self._depth += 1
+        found = self._scaled(number)
+        self._depth -= 1
+        return found
+
+    def _scaled(self, number: int) -> Scaled:
         site, (op, args, _) = self.site, self.nodes[number]
         if op == "mul":
             return self._product(site.factors(number))
@@ -302,9 +311,9 @@ class Ranges:
 
     def _rescued(self, edge: Edge) -> tuple[Term, Scaled]:
         """Return where an edge is to be scaled, and its scaled value."""
-        outer, is_needed = self._is_needed, rare(~self._is_in_range(edge[1]))
-        self._is_needed = is_needed
-        whole, self._is_needed = self._edge(edge), outer
+        outer, is_needed = (self._is_needed, self._depth), rare(~self._is_in_range(edge[1]))
+        self._is_needed, self._depth = is_needed, 0
+        whole, (self._is_needed, self._depth) = self._edge(edge), outer
         # At a true zero or infinity the plain formula has the better slopes.
         is_sound = size(frozen(whole.exponent) + table.rough_log(frozen(whole.mantissa))) < math.inf
         return is_needed & is_sound & (size(whole.mantissa) < math.inf), whole

@@ -60,7 +60,7 @@ class Suspects:
     def parts(self, number: int) -> list[Part]:
         found = []
         for n, exponent in self.site.factors(number).powers:
-            (op, args, _), base, sign = self.nodes[n], n, exponent
+            (op, args, _), base, sign = self.nodes[n], n, float(exponent)
             if op == "pow" and (power := self.site.constant(args[1])):
                 base, sign = args[0][1], exponent * power
                 inner = self.site.factors(base).powers

@@ -14,9 +14,10 @@ from ..algebra.patterns import factors_of, terms_of
 from .polynomials import Monomial, Polynomial, common_factor, divided
 from .series import STEP_ORDER, Expansion
 from .site import Rescue, all_of, frozen, rare, size
+from .sums import add
 
 _MOST_TESTS = 3
-_TOLERANCE = 2.0**-43
+_TOLERANCE, _SLOPE_TOLERANCE = 2.0**-43, 2.0**-33
 # The terms of these series shrink with the step relative to the operand, not with the step itself.
 _SCALE_FREE = frozenset({"mul", "pow", "log", "log2", "log10"})
 
@@ -104,6 +105,10 @@ class Truncation:
         bases = [self._base(n).edge for n, _ in monomial]
         return Term(graph, graph.product(bases, [e for _, e in monomial]))
 
+    def _over(self, p: Polynomial, scale: Monomial) -> Term:
+        terms = [self._monomial(divided(monomial, scale)) * c for monomial, c in p.items()]
+        return Term(terms[0].graph, add(terms[0].graph, [term.edge for term in terms]))
+
     def _scales(self) -> list[Monomial]:
         """Return a factor of each term. One over the last divides by nothing that may be zero."""
         own = [dict(common_factor(p)) for p in self.terms]
@@ -116,10 +121,7 @@ class Truncation:
     def rescue(self) -> Rescue:
         """Horner's rule takes one ratio at a time, since a high power alone could overflow."""
         scales, graph = self._scales(), self.sketch.site.graph
-        rests = [
-            reduce(Term.__add__, [self._monomial(divided(m, scale)) * c for m, c in p.items()])
-            for p, scale in zip(self.terms, scales, strict=True)
-        ]
+        rests = [*map(self._over, self.terms, scales)]
         ratios = [self._monomial(divided(b, a)) for a, b in zip(scales, scales[1:], strict=False)]
         total = rests[-1]
         for rest, ratio in zip(rests[-2::-1], ratios[::-1], strict=True):
@@ -131,7 +133,10 @@ class Truncation:
             for rest, ratio in zip(rests[1:], ratios, strict=True):
                 weight = weight * frozen(ratio)
                 sizes.append(size(weight * frozen(rest)))
-            tests.append(sizes[-2] + sizes[-1] <= (sizes[0] + sizes[1]) * _TOLERANCE)
+            tail = sizes[-2] + sizes[-1]
+            tests.append(tail <= (sizes[0] + sizes[1]) * _TOLERANCE)
+            # A large constant term says nothing of how well the slopes have converged.
+            tests += [tail <= (sizes[1] + sizes[2]) * _SLOPE_TOLERANCE] if len(sizes) > 4 else []
         return Rescue(Term(graph, all_of(tests).edge), Term(graph, (scale * total).edge))
 
     def _is_valid(self) -> list[Term]:
