@@ -42,7 +42,7 @@ def elaborate(
         order += max(order_of(request.definition) for request in requests)
     graph.ops |= source.ops & stable.KINKS
     source, edges = stable.two_sided(source, edges, order)
-    if (survey := stable.survey(source)).suspects:
+    if (survey := stable.Survey(source)).suspects:
         return _Rescuing(source, graph, edges, survey, order).run(edges)
     return _Stabilising(source, graph, edges).run(edges)
 
@@ -248,7 +248,12 @@ class _Rescuing(_Stabilising):
     """For a model in which some nodes may need another formula at rare points."""
 
     def __init__(
-        self, source: SourceGraph, graph: Graph, edges: Sequence[Edge], survey: Any, order: int
+        self,
+        source: SourceGraph,
+        graph: Graph,
+        edges: Sequence[Edge],
+        survey: stable.Survey,
+        order: int,
     ) -> None:
         super().__init__(source, graph, edges)
         site = stable.Site(source, survey, graph, lambda edge: self.run([edge])[0], order)

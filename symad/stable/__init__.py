@@ -14,7 +14,7 @@ from .logarithms import LOGARITHMS, logarithm, power
 from .rescues import Rescues
 from .site import USUAL_ORDER, Site
 from .sums import add
-from .survey import survey
+from .survey import Survey
 
 __all__ = [
     "KINKS",
@@ -26,6 +26,7 @@ __all__ = [
     "Rescues",
     "Root",
     "Site",
+    "Survey",
     "add",
     "filled",
     "fills_a_gap",
@@ -34,6 +35,5 @@ __all__ = [
     "may_have_sides",
     "power",
     "product",
-    "survey",
     "two_sided",
 ]

@@ -19,11 +19,9 @@ from ..structured.linear import DETERMINANT
 from ..structured.reductions import LARGEST, PRODUCT, SUM, Reduction
 from . import saturation
 from .site import Factors, Power, Rescue, Site, all_of, frozen, rare, size
-from .survey import HIGH_POWER
+from .survey import HIGH_POWER, LARGE
 
-# Three factors within this range, and their slopes, can be multiplied in any order.
-_LARGE = 1e90
-_LARGE_EXPONENT = math.log(_LARGE)
+_LARGE_EXPONENT = math.log(LARGE)
 _MOST_DEPTH, _MOST_TERMS = 4, 8
 # From here on, erfc is a Gaussian times a continued fraction of this depth, to the last bit.
 _FAR_TAIL, _FRACTION_DEPTH = 3.5, 26
@@ -134,7 +132,7 @@ def _sum(terms: Sequence[Scaled]) -> Scaled:
 
 
 def _is_ordinary(x: Term) -> Term:
-    return (size(x) < _LARGE) & (size(x) > 1 / _LARGE)
+    return (size(x) < LARGE) & (size(x) > 1 / LARGE)
 
 
 class Ranges:
@@ -176,7 +174,7 @@ class Ranges:
     def _logarithm_of_constant(self, number: int) -> float:
         """Return 0 unless a constant is too large or too small to be a mantissa."""
         value = self.site.constant((1, number))
-        if value is None or 1 / _LARGE < abs(value) < _LARGE:
+        if value is None or 1 / LARGE < abs(value) < LARGE:
             return 0
         exact = self.nodes[number][2].evalf(30)
         return float(sympy.log(abs(exact))) if exact.is_Float and exact else 0
@@ -220,7 +218,7 @@ class Ranges:
                 return self._is_in_range(args[0][1], exponent, depth - 1)
             if op == "add" and (form := saturation.saturating(site, number)) and not form.weight:
                 return size(site.plain(number)) > abs(form.functions[0][0]) * 2.0**-20
-        x, bound = size(site.plain(number)), _LARGE ** (1 / abs(exponent))
+        x, bound = size(site.plain(number)), LARGE ** (1 / abs(exponent))
         return (x < bound) & (x > 1 / bound)
 
     def scaled(self, number: int) -> Scaled:

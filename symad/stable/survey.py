@@ -1,7 +1,6 @@
 """One quick pass over a source graph, which finds the few nodes that are worth a closer look."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from ..algebra.edges import Edge
 from ..algebra.kernel_graph import constant_value
@@ -17,6 +16,8 @@ POLES_AT_ZERO = frozenset({"cot", "csc", "coth", "csch"})
 ONE_AT_ZERO = frozenset({"cos", "sec", "sinc", "erfc", "besselj", "besseli"})
 LOGS = frozenset({"log", "log1p", "log2", "log10"})
 HIGH_POWER = 24
+# Three factors within this range, and their slopes, can be multiplied in any order.
+LARGE = 1e90
 _EXAMINED = LOGS | {"pow", "lambertw", "select"}
 _LEAVES = frozenset({"variable", "load", "state", "index", "pick", "parameter"})
 # What a node brings to a product or a sum that it is part of.
@@ -42,139 +43,135 @@ _TRAITS = {
     "csch": _DIVISOR | _CURVE | _WIDE,
     "pow": _WIDE,
 }
-
-
-class Survey(NamedTuple):
-    """Both lists have, for each node, a bit for each variable. Many variables share a bit."""
-
-    leaves: list[int]  # those that the node depends on
-    bent: list[int]  # those that reach it through a function or a divisor
-    suspects: set[int]
+# What is known of a node: its `leaves` and `bent`, its traits, and whether it has a minus sign.
+_Facts = tuple[int, int, int, int]
+_PLUS_AND_MINUS = 3
 
 
 def is_smooth(op: str) -> bool:
     return op in ("add", "mul") or (op in OPS and op not in ROUGH)
 
 
-def survey(source: SourceGraph) -> Survey:
-    """Sums and products are most of a graph, so their tests stand in the loop itself."""
-    nodes = source.nodes
-    found = leaves, bent, suspects = Survey([], [], set())
-    if source.ops <= ROUGH and not any(
-        [op == "equal" or (op == "mul" and min(e) < 0) for op, _, e in nodes]
-    ):
-        return found
-    traits: list[int] = []
-    minus: list[int] = []  # whether the constant factors are negative
-    for number, (op, args, data) in enumerate(nodes):
-        # `twice` has the variables of several operands, and `again` the traits.
-        own = curved = kinds = twice = again = is_minus = 0
-        if op == "mul":
-            for (c, n), exponent in zip(args, data, strict=True):
-                is_minus ^= (c < 0) != minus[n] and exponent % 2 == 1
-                if bits := leaves[n]:
-                    kind = traits[n] if -HIGH_POWER < exponent < HIGH_POWER else traits[n] | _WIDE
-                    kind |= _EVEN * (exponent == 2)
-                    twice, again = twice | (own & bits), again | (kinds & kind)
-                    own, kinds = own | bits, kinds | kind | (exponent < 0 and not kind & _STEADY)
-                    curved |= bits if exponent < 0 else bent[n]
-            if (
-                kinds > _SUM
-                and len(args) > 1
-                and _is_suspect(source, found, args, kinds, again, twice)
-            ):
-                suspects.add(number)
-            kinds &= ~_STEADY
-        elif op == "add":
-            signs = bends = 0
-            for c, n in args:
-                twice, again = twice | (own & leaves[n]), again | (kinds & traits[n])
-                own, curved, kinds = own | leaves[n], curved | bent[n], kinds | traits[n]
-                signs, bends = signs | (1 + ((c < 0) != minus[n])), bends + (bent[n] > 0)
-            if curved and len(args) <= MOST_TERMS:
-                has_poles = (
-                    twice & curved and again & _DIVISOR and kinds & (_CURVE | _EXPONENTIAL | _WIDE)
-                )
-                # A variable that is a plain factor of just one term cannot be cancelled.
-                is_open = not own & ~(twice | curved) and (signs == 3 or kinds & _SIGNED)
-                is_small = bends == 1 or own.bit_count() <= MOST_VARIABLES or again & _LEVEL
-                is_expm1 = kinds == _EXPONENTIAL and bends == 1 and len(args) == 2
-                if has_poles or (is_open and is_small and not is_expm1):
-                    suspects.add(number)
-            is_steady = (
-                signs < 3 and kinds & _EVEN and not kinds & _DIVISOR and not leaves[args[0][1]]
-            )
-            kinds = (kinds & (_WIDE | _ROOT | _DIVISOR)) | (
-                _STEADY if is_steady else _CURVE if curved else _SUM
-            )
-        elif op == "constant":
-            is_minus = data.is_Number and (data.p < 0 if data.is_Rational else data._mpf_[0])
-        elif op in _LEAVES:
-            own = 1 << number % 251
-        elif args:
-            for _, n in args:
-                own |= leaves[n]
-            if own and is_smooth(op):
-                curved, kinds = own, _traits(source, number, leaves, traits)
-            elif op in ("sum", "prod", "det"):
-                kinds = _WIDE
-            if own and op in _EXAMINED and _has_suspect_operand(source, number, found, traits):
-                suspects.add(number)
-        leaves.append(own)
-        bent.append(curved)
-        traits.append(kinds)
-        minus.append(is_minus)
-    return found
+class Survey:
+    """`suspects` are the nodes that may need a rescue.
 
+    For each node, `leaves` has a bit for each variable that it depends on, and `bent` for each that
+    reaches it through a function or a divisor. In a large model, variables share bits.
+    """
 
-def _is_suspect(
-    source: SourceGraph, found: Survey, args: Sequence[Edge], kinds: int, again: int, twice: int
-) -> bool:
-    if kinds & _LOG or (twice and kinds & (_DIVISOR | _ROOT) and kinds & _CURVE):
-        return True
-    if twice and kinds & _DIVISOR and again & _SUM:
+    def __init__(self, source: SourceGraph) -> None:
+        self.source, self.suspects = source, set[int]()
+        self.leaves: list[int] = []
+        self.bent: list[int] = []
+        self._facts: list[_Facts] = []
+        if source.ops <= ROUGH and not any(
+            [op == "equal" or (op == "mul" and min(e) < 0) for op, _, e in source.nodes]
+        ):
+            return
+        facts = self._facts
+        for number, (op, args, data) in enumerate(source.nodes):
+            if op == "mul":
+                facts.append(self._product(number, args, data))
+            elif op == "add":
+                facts.append(self._sum(number, args))
+            elif op in _LEAVES:
+                facts.append((1 << number % 251, 0, 0, 0))
+            elif op == "constant":
+                is_minus = data.p < 0 if data.is_Rational else data.is_Float and data._mpf_[0]
+                facts.append((0, 0, 0, is_minus))
+            else:
+                facts.append(self._other(number, op, args))
+        if self.suspects:
+            self.leaves, self.bent = [own[0] for own in facts], [own[1] for own in facts]
+
+    def _product(self, number: int, args: Sequence[Edge], exponents: Sequence[int]) -> _Facts:
+        # `twice` has the variables that several operands have, and `again` their traits.
+        leaves = bent = traits = twice = again = is_minus = 0
+        for (c, n), exponent in zip(args, exponents, strict=True):
+            own, own_bent, trait, own_minus = self._facts[n]
+            is_minus ^= (c < 0) != own_minus and exponent % 2 == 1
+            if not own:
+                continue
+            if exponent != 1:
+                trait |= _EVEN if exponent == 2 else _WIDE if abs(exponent) >= HIGH_POWER else 0
+                trait |= _DIVISOR if exponent < 0 and not trait & _STEADY else 0
+            twice, again = twice | (leaves & own), again | (traits & trait)
+            leaves, bent, traits = (
+                leaves | own,
+                bent | (own if exponent < 0 else own_bent),
+                traits | trait,
+            )
+        if traits > _SUM and len(args) > 1 and (
+            traits & _LOG
+            or (twice and self._may_divide_out(args, traits, again))
+            or (traits & _WIDE and self._may_leave_range(args, traits, again))
+        ):  # fmt: skip
+            self.suspects.add(number)
+        return leaves, bent, traits & ~_STEADY, is_minus
+
+    def _may_divide_out(self, args: Sequence[Edge], traits: int, again: int) -> bool:
+        if traits & _CURVE or not (traits & _DIVISOR and again & _SUM):
+            return bool(traits & _CURVE and traits & (_DIVISOR | _ROOT))
         # Two polynomials vanish together only if they have the same variables.
-        each = [found.leaves[n] for _, n in args if found.leaves[n]]
-        if len(set(each)) < len(each):
-            return True
-    return bool(kinds & _WIDE) and bool(
-        again & _WIDE or kinds & _EXPONENTIAL or any(_is_extreme(source, n) for _, n in args)
-    )
+        each = [own for _, n in args if (own := self._facts[n][0])]
+        return len(set(each)) < len(each)
 
-
-def _is_extreme(source: SourceGraph, number: int) -> bool:
-    op, _, value = source.nodes[number]
-    return op in ("constant", "known") and not 1e-90 < abs(constant_value(value) or 0) < 1e90
-
-
-def _traits(source: SourceGraph, number: int, leaves: list[int], traits: list[int]) -> int:
-    op, args, _ = source.nodes[number]
-    if op != "pow" or leaves[args[1][1]]:
-        return _TRAITS.get(op, _CURVE | _WIDE)
-    exponent = source.exact(args[1])
-    value = 0 if exponent is None else (constant_value(exponent) or 0).real
-    kinds = traits[args[0][1]] | (_WIDE if abs(value) >= HIGH_POWER else 0)
-    return (
-        (kinds & ~(_LOG | _EVEN)) | (_DIVISOR if value < 0 else 0) | (_ROOT if value == 0.5 else 0)
-    )
-
-
-def _has_suspect_operand(
-    source: SourceGraph, number: int, found: Survey, traits: list[int]
-) -> bool:
-    (op, args, _), (leaves, bent, _) = source.nodes[number], found
-    first = args[0][1]
-    if op == "pow":
-        return bool(bent[args[1][1]] & leaves[first])
-    if op == "lambertw":
-        return bool(traits[first] & (_WIDE | _EXPONENTIAL))
-    if op != "select":
-        return bool(
-            (bent[first] and leaves[first].bit_count() <= MOST_VARIABLES) or traits[first] & _WIDE
+    def _may_leave_range(self, args: Sequence[Edge], traits: int, again: int) -> bool:
+        constants = (self.source.exact((1, n)) for _, n in args if n)
+        return bool(again & _WIDE or traits & _EXPONENTIAL) or any(
+            not 1 / LARGE < abs(constant_value(x) or 0) < LARGE for x in constants if x is not None
         )
-    condition, sides, _ = source.nodes[first]
-    if condition != "equal" or number in source.complex:
-        return False
-    around = args[2 if args[0][0] > 0 else 1][1]
-    is_index = any(source.nodes[n][0] == "index" for _, n in sides)
-    return bool(leaves[first] & leaves[around]) and not is_index
+
+    def _sum(self, number: int, args: Sequence[Edge]) -> _Facts:
+        leaves = bent = traits = twice = again = signs = bends = 0
+        for c, n in args:
+            own, own_bent, trait, is_minus = self._facts[n]
+            twice, again = twice | (leaves & own), again | (traits & trait)
+            leaves, bent, traits = leaves | own, bent | own_bent, traits | trait
+            signs, bends = signs | (1 + ((c < 0) != is_minus)), bends + (own_bent > 0)
+        if bent and len(args) <= MOST_TERMS:
+            has_poles = (
+                twice & bent and again & _DIVISOR and traits & (_CURVE | _EXPONENTIAL | _WIDE)
+            )
+            # A variable that is a plain factor of just one term cannot be cancelled.
+            is_open = not leaves & ~(twice | bent) and (
+                signs == _PLUS_AND_MINUS or traits & _SIGNED
+            )
+            is_small = bends == 1 or leaves.bit_count() <= MOST_VARIABLES or again & _LEVEL
+            is_expm1 = traits == _EXPONENTIAL and bends == 1 and len(args) == 2
+            if has_poles or (is_open and is_small and not is_expm1):
+                self.suspects.add(number)
+        has_offset = signs != _PLUS_AND_MINUS and not self._facts[args[0][1]][0]
+        is_steady = has_offset and traits & (_EVEN | _DIVISOR) == _EVEN
+        zeros = _STEADY if is_steady else _CURVE if bent else _SUM
+        return leaves, bent, (traits & (_WIDE | _ROOT | _DIVISOR)) | zeros, 0
+
+    def _other(self, number: int, op: str, args: Sequence[Edge]) -> _Facts:
+        leaves = 0
+        for _, n in args:
+            leaves |= self._facts[n][0]
+        if leaves and op in _EXAMINED and self._has_suspect_operand(number, op, args):
+            self.suspects.add(number)
+        if not leaves or not is_smooth(op):
+            return leaves, 0, _WIDE if op in ("sum", "prod", "det") else 0, 0
+        if op != "pow" or self._facts[args[1][1]][0]:
+            return leaves, leaves, _TRAITS.get(op, _CURVE | _WIDE), 0
+        exponent = self.source.exact(args[1])
+        power = 0 if exponent is None else (constant_value(exponent) or 0).real
+        own = _WIDE * (abs(power) >= HIGH_POWER) | _DIVISOR * (power < 0) | _ROOT * (power == 0.5)
+        return leaves, leaves, (self._facts[args[0][1]][2] & ~(_LOG | _EVEN)) | own, 0
+
+    def _has_suspect_operand(self, number: int, op: str, args: Sequence[Edge]) -> bool:
+        facts, nodes = self._facts, self.source.nodes
+        leaves, bent, traits, _ = facts[args[0][1]]
+        if op == "pow":
+            return bool(facts[args[1][1]][1] & leaves)
+        if op == "lambertw":
+            return bool(traits & (_WIDE | _EXPONENTIAL))
+        if op != "select":
+            return bool((bent and leaves.bit_count() <= MOST_VARIABLES) or traits & _WIDE)
+        condition, sides, _ = nodes[args[0][1]]
+        if condition != "equal" or number in self.source.complex:
+            return False
+        around = args[2 if args[0][0] > 0 else 1][1]
+        return bool(leaves & facts[around][0]) and all(nodes[n][0] != "index" for _, n in sides)
