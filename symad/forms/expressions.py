@@ -1,8 +1,9 @@
-"""SymPy in, SymPy out: `canonical` and `diff`."""
+"""SymPy in, SymPy out: `canonical`, `simplify` and `diff`."""
 
 import numbers
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import sympy
@@ -23,11 +24,12 @@ from ..reading.model import expression, flatten
 from ..reading.source import translator
 from ..reading.translate import Translator
 from .candidates import Form, shortest_expression
-from .measure import written_size
+from .orientation import best_turns
 from .writer import Writer
 
 MOST_OPERATIONS = 200_000
 _MOST_ROUNDS = 4
+_SHORT, _MOST_BETWEEN_ORDERS = 20, 60
 _ARRAYS = (sympy.MatrixBase, sympy.NDimArray)
 _USE_A_FUNCTION = "Make it a Function, and use its `steps`."
 
@@ -52,15 +54,18 @@ def write_settled(
     form: Form, shapes: Mapping[sympy.IndexedBase, Shape], taken: set[str]
 ) -> list[sympy.Expr]:
     """Write a form out. SymPy evaluates as it goes, so read it back until that changes nothing."""
-    exprs = Writer(form.nodes, form.edges, shapes, form.graph.index_names, taken).in_full()
+    write = partial(Writer, form.nodes, form.edges, shapes, form.graph.index_names, taken)
+    exprs = (writer := write()).in_full()
     graph, before = FormGraph(), None
     for _ in range(_MOST_ROUNDS):
         t, edges = _read(graph, exprs)
         if edges == before:
             break
         before = edges
-        exprs = Writer(graph.nodes, edges, t.shapes, graph.index_names, taken).in_full()
-    return exprs
+        write = partial(Writer, graph.nodes, edges, t.shapes, graph.index_names, taken)
+        exprs = (writer := write()).in_full()
+    turned = best_turns(writer)
+    return write().in_full(turned) if turned else exprs
 
 
 def _entrywise(change: Callable[[sympy.Basic], sympy.Expr], array: Any) -> Any:
@@ -85,26 +90,49 @@ def _each(expr: Any, change: Callable[[sympy.Basic], sympy.Expr], statements: ty
         return change(expression(expr, "The input"))
 
 
+def _canonical(expr: sympy.Basic) -> sympy.Expr:
+    graph = FormGraph()
+    t, edges = _read(graph, [expr])
+    return _written(Form(graph.nodes, edges, graph), t)
+
+
 def _derivative(expr: sympy.Basic, variables: Sequence[sympy.Expr]) -> sympy.Expr:
     source = FormGraph()
-    t, (edge,) = _read(source, [expr])
-
+    t, edges = _read(source, [expr])
     for variable in variables:
         require_independent(t, variable)
 
-    def derive(most_opened: int, _: Mode) -> tuple[Graph, list[Edge]]:
-        graph, slope = source.fork(), edge
-        graph.most_opened = most_opened
-        for variable in variables:
-            derived, rates = derivative_by(graph, slope, variable, 1, t.shapes)
-            known = dict(zip(rates, _read(graph, list(rates.values()))[1], strict=True))
-            (result,) = derive_from_models(graph, derived, [slope], known)
-            slope = [*result.values(), ZERO][0]
-        return graph, [slope]
+    def shortest(start: Form, wanted: Sequence[sympy.Expr]) -> Form:
+        return shortest_expression(partial(_derive, start, wanted, t), ["forward"])
 
-    form = shortest_expression(derive, ["forward"] * bool(variables))
+    lower = Form(source.nodes, edges, source)
+    direct = shortest(lower, variables)
+    if len(variables) < 2 or direct.size <= _SHORT:
+        return _written(direct, t)
+    # A high derivative can be too large to simplify at once, yet easy one order at a time.
+    for variable in variables:
+        lower = shortest(lower, [variable])
+        if lower.size > min(direct.size - 1, _MOST_BETWEEN_ORDERS):
+            return _written(direct, t)
+    return _written(lower, t)
+
+
+def _derive(
+    start: Form, variables: Sequence[sympy.Expr], t: Translator, most_opened: int, _: Mode
+) -> tuple[Graph, list[Edge]]:
+    graph, (slope,) = start.graph.fork(), start.edges
+    graph.most_opened = most_opened  # type: ignore[attr-defined]
+    for variable in variables:
+        derived, rates = derivative_by(graph, slope, variable, 1, t.shapes)
+        known = dict(zip(rates, _read(graph, list(rates.values()))[1], strict=True))
+        (result,) = derive_from_models(graph, derived, [slope], known)
+        slope = [*result.values(), ZERO][0]
+    return graph, [slope]
+
+
+def _written(form: Form, t: Translator) -> sympy.Expr:
     has_branches = any(op == "select" for op, _, _ in form.nodes)
-    if has_branches and written_size(form.nodes, form.edges)[0] > MOST_OPERATIONS:
+    if has_branches and form.size > MOST_OPERATIONS:
         raise UnsupportedError(f"The closed form is too large to write out. {_USE_A_FUNCTION}")
     return write_settled(form, t.shapes, set())[0]
 
@@ -116,6 +144,17 @@ def canonical(expr: Any) -> Any:
     >>> x, y = sympy.symbols("x y")
     >>> symad.canonical(-sympy.sin(y - x) * (y - x) ** 2)
     (x - y)**2*sin(x - y)
+    """
+    return _each(expr, _canonical, Boolean)
+
+
+def simplify(expr: Any) -> Any:
+    """Return an equal expression that is as short as symad can make it. Plain symbols are real.
+
+    >>> import sympy, symad
+    >>> x, y = sympy.symbols("x y")
+    >>> symad.simplify(sympy.cos(x) * sympy.cos(y) - sympy.sin(x) * sympy.sin(y))
+    cos(x + y)
     """
     return _each(expr, lambda entry: _derivative(entry, []), Boolean)
 
