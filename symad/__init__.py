@@ -4,7 +4,7 @@ from importlib import import_module
 from types import ModuleType
 
 from . import storage
-from .constructs import array, interp, scan, solve, spline
+from .constructs import array, implicit, interp, ode, scan, solve, spline
 from .errors import CheckError, SymadError
 from .forms import canonical, diff, simplify
 from .function import Function, join
@@ -19,9 +19,11 @@ __all__ = [
     "canonical",
     "diff",
     "dual",
+    "implicit",
     "interp",
     "join",
     "lambdify",
+    "ode",
     "scan",
     "set_num_threads",
     "simplify",

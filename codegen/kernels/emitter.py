@@ -12,6 +12,7 @@ import numpy as np
 from ..functions import FUNCTIONS
 from ..ir import BOOL, DOUBLE, INT, Builder, Module, Value, at_least, select
 from ..program import Program, Store, constant_value, operands
+from ..program.instructions import SCRATCH
 from ..program.work import Estimates
 from . import memory
 from .abi import NO_MEMORY, ArrayLayout, Descriptor, Workspace
@@ -250,15 +251,21 @@ class Emitter:
     def _access(
         self, register: int, op: str, start: int, is_valid: int, at: int, *new: int
     ) -> None:
-        buffer, element = Buffer(self[start], self.width_of(start)), self.offset(at)
-        if new and self.active and buffer.width > 1 == element.width == self[is_valid].width:
+        element, (source, *details) = self.offset(at), self.code[start]
+        is_scratch = source == "allocate" and details[0] == SCRATCH
+        size = self.unit.program.known_int(details[1]) if source == "allocate" else None
+        is_cached = is_scratch or (size is not None and size <= MOST_STACK_WORDS)
+        buffer = Buffer(self[start], self.width_of(start), is_cached)
+        is_masked = register in self.lanes.wide and not (is_scratch and element.width == 1)
+        is_own = buffer.width > 1 == element.width == self[is_valid].width
+        if new and self.active and is_masked and is_own:
             # Each lane has a word of its own here, so an idle one can write back what was there.
             is_inside, value = memory.both(None, self[is_valid]), self[new[0]]
             old = buffer.read(element, is_inside, value.kind)
             value = select(self.active, old + value if op == "accumulate" else value, old)
             buffer.write(element, is_inside, value, is_added=False)
         elif new:
-            mask = self._mask(is_valid, is_wide=register in self.lanes.wide)
+            mask = self._mask(is_valid, is_wide=is_masked)
             value = self[new[0]].splat(self.width_of(register))
             buffer.write(element, mask, value, is_added=op == "accumulate")
         else:
