@@ -206,6 +206,15 @@ def test_a_state_or_an_index_can_be_the_small_quantity():
     assert f.diff(a)(0.3, 2) == pytest.approx(1 + math.cos(0.3) + math.cos(0.6))
 
 
+def test_inside_equations_integrals_and_odes():
+    root = symad.Function(a, symad.implicit((exp(x) - 1) / x - a, x, 0))
+    assert (root.diff(a)(1), root.diff(a, 2)(1)) == pytest.approx((2, -8 / 3), rel=1e-12)
+    area = symad.Function(a, sp.Integral((1 - cos(a * x)) / x**2, (x, -1, 1)))
+    assert area.diff(a)(1) == pytest.approx(float(2 * mpmath.si(1)), rel=1e-10)
+    rest = symad.Function(a, symad.ode(v, a - v / (1 - exp(-v)), 0, (x, 0, 2)))
+    assert rest.diff(a)(1) == pytest.approx(2 * (1 - math.exp(-1)), rel=1e-7)
+
+
 def test_a_long_chain_of_places():
     names = sp.symbols("s:400")
     pairs = zip(names[1:], names, strict=False)

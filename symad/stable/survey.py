@@ -6,6 +6,7 @@ from ..algebra.edges import Edge
 from ..algebra.kernel_graph import constant_value
 from ..algebra.op import OPS
 from ..algebra.source_graph import SourceGraph
+from ..algebra.structure import STRUCTURED
 
 MOST_TERMS, MOST_VARIABLES = 6, 3
 ROUGH = frozenset(
@@ -19,7 +20,7 @@ HIGH_POWER = 24
 # Three factors within this range, and their slopes, can be multiplied in any order.
 LARGE = 1e90
 _EXAMINED = LOGS | {"pow", "lambertw", "select"}
-_LEAVES = frozenset({"variable", "load", "state", "index", "pick", "parameter"})
+_LEAVES = frozenset({"variable", "load", "pick"})
 # What a node brings to a product or a sum that it is part of.
 _DIVISOR = 1
 _SUM = 2  # a polynomial, which has zeros
@@ -74,7 +75,7 @@ class Survey:
                 facts.append(self._product(number, args, data))
             elif op == "add":
                 facts.append(self._sum(number, args))
-            elif op in _LEAVES:
+            elif op in _LEAVES or (op in STRUCTURED and STRUCTURED[op].is_bound):
                 facts.append((1 << number % 251, 0, 0, 0))
             elif op == "constant":
                 is_minus = data.p < 0 if data.is_Rational else data.is_Float and data._mpf_[0]
