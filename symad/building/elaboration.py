@@ -6,6 +6,7 @@ steps and substitutions are in place by now, neither depends on how the model wa
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import sympy
@@ -17,6 +18,7 @@ from ..algebra.kernel_graph import constant_value
 from ..algebra.op import OPS
 from ..algebra.source_graph import SourceGraph
 from ..caching import cached_property
+from ..definition import order_of
 from ..structured.derivative import DERIVATIVE
 from ..structured.parts import PICK
 from .derive import derive_from_models
@@ -27,21 +29,33 @@ _MOST_TERMS, _MOST_EXPONENTIALS, _MOST_FACTORS = 16, 4, 8
 _LOOKED_INTO = frozenset({"one", "constant", "known", "mul", "pow", "heaviside"})
 
 
-def elaborate(source: SourceGraph, edges: Sequence[Edge], graph: Graph) -> list[Edge]:
+def elaborate(
+    source: SourceGraph, edges: Sequence[Edge], graph: Graph, order: int = 0
+) -> list[Edge]:
+    """`order` is that of the highest derivative to be taken, where it is known."""
     graph.levels |= source.levels
     graph.index_names = source.index_names | graph.index_names
-    return (_Elaboration if graph.for_closed_forms else _Stabilising)(source, edges, graph).run()
+    if graph.for_closed_forms:
+        return _Elaboration(source, graph).run(edges)
+    if DERIVATIVE.name in source.ops:
+        requests = (data for op, _, data in source.nodes if op == DERIVATIVE.name)
+        order += max(order_of(request.definition) for request in requests)
+    graph.ops |= source.ops & stable.KINKS
+    source, edges = stable.two_sided(source, edges, order)
+    if (survey := stable.Survey(source)).suspects:
+        return _Rescuing(source, graph, edges, survey, order).run(edges)
+    return _Stabilising(source, graph, edges).run(edges)
 
 
 class _Elaboration:
-    def __init__(self, source: SourceGraph, edges: Sequence[Edge], graph: Graph) -> None:
-        self.source, self.edges, self.graph = source, edges, graph
+    def __init__(self, source: SourceGraph, graph: Graph) -> None:
+        self.source, self.graph = source, graph
         self.new: dict[int, Any] = {0: ONE}
 
-    def run(self) -> list[Edge]:
+    def run(self, edges: Sequence[Edge]) -> list[Edge]:
         """Build each node when it is first needed, so that one that is opened is never built."""
         new, plan, build = self.new, self.plan, self.build
-        stack: list[Any] = [n for _, n in reversed(self.edges)]
+        stack: list[Any] = [n for _, n in reversed(edges)]
         while stack:
             top = stack.pop()
             if type(top) is tuple:
@@ -55,7 +69,7 @@ class _Elaboration:
                 for _, n in operands[::-1]:
                     if n not in new:
                         stack.append(n)
-        return [self.moved(edge) for edge in self.edges]
+        return [self.moved(edge) for edge in edges]
 
     def moved(self, edge: Edge) -> Edge:
         c, n = edge
@@ -110,6 +124,10 @@ class _Elaboration:
 
 class _Stabilising(_Elaboration):
     """Sums and products are seen whole, as SymPy would have had them without the seams."""
+
+    def __init__(self, source: SourceGraph, graph: Graph, edges: Sequence[Edge]) -> None:
+        super().__init__(source, graph)
+        self.edges = edges
 
     @cached_property
     def _uses(self) -> Counter[int]:
@@ -207,11 +225,15 @@ class _Stabilising(_Elaboration):
     def build(self, number: int, operands: Sequence[Edge], plan: Any) -> Any:
         if plan is None:
             return super().build(number, operands, plan)
-        args = self.all_moved(operands)
+        edge = self.combine(number, plan, self.all_moved(operands))
+        return self._sealed(number, edge) if plan == "add" else edge
+
+    def combine(self, number: int, plan: Any, args: list[Edge]) -> Edge:
+        """Make a sum or a product."""
         if type(plan) is int:
             return self.graph.product(args, [plan])
         if plan == "add":
-            return self._sealed(number, stable.add(self.graph, args))
+            return stable.add(self.graph, args)
         return stable.product(self.graph, args, plan)
 
     def apply(self, number: int, op: str, args: list[Edge]) -> Edge:
@@ -219,6 +241,41 @@ class _Stabilising(_Elaboration):
             return stable.power(self.graph, *args)
         if op in stable.LOGARITHMS:
             return stable.logarithm(self.graph, OPS[op], *args)
+        return super().apply(number, op, args)
+
+
+class _Rescuing(_Stabilising):
+    """For a model in which some nodes may need another formula at rare points."""
+
+    def __init__(
+        self,
+        source: SourceGraph,
+        graph: Graph,
+        edges: Sequence[Edge],
+        survey: stable.Survey,
+        order: int,
+    ) -> None:
+        super().__init__(source, graph, edges)
+        site = stable.Site(source, survey, graph, lambda edge: self.run([edge])[0], order)
+        self.suspects, self.rescued = survey.suspects, site.rescued
+        self.rescues = stable.Rescues(site, lambda number: self._uses[number] > 1)
+
+    def plan(self, number: int) -> tuple[Sequence[Edge], Any]:
+        if number in self.suspects:
+            self.rescues.look_at(number)
+        return _Stabilising.plan(self, number)
+
+    def combine(self, number: int, plan: Any, args: list[Edge]) -> Edge:
+        if self.rescued or number in self.rescues.plans:
+            return self.rescues.built(number, args, partial(super().combine, number, plan))
+        return _Stabilising.combine(self, number, plan, args)
+
+    def apply(self, number: int, op: str, args: list[Edge]) -> Edge:
+        site = self.rescues.site
+        if op == "select" and number in self.suspects and stable.fills_a_gap(site, number):
+            return stable.filled(site, *args)
+        if op in ("pow", "lambertw") or op in stable.LOGARITHMS:
+            return self.rescues.built(number, args, partial(super().apply, number, op))
         return super().apply(number, op, args)
 
 

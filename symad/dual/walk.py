@@ -21,9 +21,10 @@ from .balls import Ball, Precision, is_short
 from .calculus import seed, slope
 from .data import Data
 from .frames import NAMES, Frame, Job, Task, as_element, as_function, name_of
+from .kinks import at_one_point, undefined
 from .loops import loop
 from .matrices import MATRIX_FUNCTIONS
-from .number import divide, layer, multiply, total
+from .number import Dual, divide, layer, multiply, primal, total
 from .primals import Context, Number
 from .rewriting import rewritten
 from .rules import whole
@@ -165,6 +166,8 @@ def _power(node: Any, frame: Frame) -> Task:
 
 
 def _raise(base: Number, exponent: Number) -> Number:
+    if base == 1 and abs(primal(exponent)) == math.inf:  # Only a limit could tell what it is.
+        return undefined(total([base, exponent]))
     half = exponent.in_doubles() if type(exponent) is Ball else exponent
     is_root = type(half) is float and half == 0.5 and exponent == 0.5
     return elementary.sqrt(base) if is_root else elementary.power(base, exponent)
@@ -186,11 +189,24 @@ def _multiply(node: Any, frame: Frame) -> Task:
     return functools.reduce(divide, below, product)
 
 
-def _piecewise(node: Any, frame: Frame) -> Task:
-    for branch, condition in (pair.args for pair in node.args):
-        if (yield value(condition, frame)) != 0:
-            return (yield matrix(branch, frame))
+def _piecewise(node: Any, frame: Frame, first: int = 0) -> Task:
+    for k, (branch, condition) in enumerate((pair.args for pair in node.args[first:]), first):
+        if (yield value(condition, frame)) == 0:
+            continue
+        taken = yield matrix(branch, frame)
+        if isinstance(condition, sympy.Eq) and (yield from _is_passing(condition, frame)):
+            return at_one_point(taken, (yield from _piecewise(node, frame, k + 1)))
+        before = node.args[k - 1]
+        is_left = k > first and isinstance(before.cond, sympy.Ne)
+        if is_left and (yield from _is_passing(before.cond, frame)):
+            return at_one_point(taken, (yield matrix(before.expr, frame)))
+        return taken
     return frame.job.number(math.nan)
+
+
+def _is_passing(relation: Any, frame: Frame) -> Task:
+    """Return whether an equality holds only at this point of the derivative's path."""
+    return any(isinstance(side, Dual) for side in (yield from values(relation.args, frame, scalar)))
 
 
 def _if_then_else(node: Any, frame: Frame) -> Task:

@@ -12,7 +12,7 @@ from typing import Any
 from ..codegen.program import Program
 from .buffers import Buffer
 from .integers import Int
-from .real import Real
+from .real import RECIPES, Real
 
 # The planes of the factors: L and U together, and a 1 for each exchange of two rows.
 _ENTRIES, _EXCHANGES = 0, 1
@@ -43,8 +43,10 @@ class Factors:
     def solve(self, right: Sequence[int]) -> list[int]:
         return self._call(Factors._solve, *right)
 
-    def determinant(self) -> list[int]:
-        return self._call(Factors._determinant)
+    def determinant(self, part: str | None = None) -> list[int]:
+        """`part` may ask for just the "sign", or the "log" of the size."""
+        methods = {None: Factors._determinant, "sign": Factors._sign, "log": Factors._log}
+        return self._call(methods[part])  # type: ignore[arg-type]
 
     def _call(self, method: Callable[..., list[int]], *right: int) -> list[int]:
         """Loops are in a subroutine, of which there is one for each size."""
@@ -132,11 +134,22 @@ class Factors:
             eliminate(self._each(0, k), k, entry(k) / get(_ENTRIES, k, k))
         return [x.read(position)[0] for position in range(self.size)]
 
-    def _determinant(self) -> list[int]:
+    def _sign(self) -> list[int]:
+        return self._determinant(RECIPES["sign"])
+
+    def _log(self) -> list[int]:
+        def plus_pivot(k: Any, total: Real) -> Real:
+            return total + abs(self._get(_ENTRIES, k, k)).call("log")
+
+        return [
+            self._carrying(0, Real(self.program, self.program.constant(0.0)), plus_pivot).signed
+        ]
+
+    def _determinant(self, of_pivot: Callable[[Real], Real] = lambda pivot: pivot) -> list[int]:
         def times_pivot(k: Any, product: Real) -> Real:
             return self._carrying(
                 k + 1,
-                product * self._get(_ENTRIES, k, k),
+                product * of_pivot(self._get(_ENTRIES, k, k)),
                 lambda i, signed: self._get(_EXCHANGES, k, i).equals(1).choose(-signed, signed),
             )
 

@@ -119,22 +119,24 @@ class Solve(WithParts):
 
 
 class Determinant(WithSlopes):
-    """(factor,), of a real matrix."""
+    """(factor,), of a real matrix. With "sign" or "log" as its data, that part of it alone."""
 
-    def of(self, graph: Graph, factor: Edge) -> Edge:
-        return 1, graph.node(self.name, (factor,))
+    def of(self, graph: Graph, factor: Edge, part: str | None = None) -> Edge:
+        return 1, graph.node(self.name, (factor,), part)
 
     def slopes(self, graph: Graph, number: int, active: Container[int]) -> list[tuple[Edge, Edge]]:
-        (factor,) = graph.nodes[number][1]
-        _, entries, size = graph.nodes[factor[1]]
+        _, (factor,), part = graph.nodes[number]
+        if part == "sign":
+            return []
+        (_, entries, size), scale = graph.nodes[factor[1]], ONE if part else (1, number)
         units = ([ONE if k == i else ZERO for k in range(size)] for i in range(size))
         inverse = (x for unit in units for x in SOLVE.of(graph, factor, unit))
         pairs = zip(entries, inverse, strict=True)
-        return [(entry, graph.mul((1, number), x)) for entry, x in pairs if entry[1] in active]
+        return [(entry, graph.mul(scale, x)) for entry, x in pairs if entry[1] in active]
 
     def lower(self, lowering: Lowering, number: int) -> None:
-        ((_, factor),) = lowering.graph.nodes[number][1]
-        lowering.define(number, lowering.objects[factor].determinant())
+        _, ((_, factor),), part = lowering.graph.nodes[number]
+        lowering.define(number, lowering.objects[factor].determinant(part))
 
     def write(self, writer: Any, number: int) -> Any:
         return sympy.Determinant(writer.edge(writer.nodes[number][1][0]))
