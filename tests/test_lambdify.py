@@ -299,3 +299,13 @@ def test_arrays_and_recurrences():
     found = f(2j, 2, [1, 2])
     assert found["rows"].tolist() == [2j, -4, 16]
     assert found["big"].dtype == bool and found["big"].tolist() == [False, True]
+
+
+def test_an_unpickled_array_runs_no_python_code_and_a_swapped_one_is_still_right():
+    f, events = symad.Function([[x, y]], x - y), []
+    point = pickle.loads(pickle.dumps(np.array([5.0, 2])))
+    assert f(point.astype(point.dtype.newbyteorder())) == f(point) == 3
+    sys.setprofile(lambda frame, event, arg: events.append(event))
+    f(point)
+    sys.setprofile(None)
+    assert "call" not in events

@@ -62,7 +62,7 @@ def _read_data(call: Invocation, k: Value, obj: Value) -> None:
     b, port, array = call.b, port_words(call.plan, k), Array(obj)
     rank, lengths = port.at(PortWord.RANK).load(), port.at(PortWord.SHAPE).load(POINTER)
     call.decline_if(~is_a(obj, np.ndarray))
-    call.decline_if(array.dtype.ne(port.at(PortWord.DTYPE).load()) | array.rank.ne(rank))
+    call.decline_if(~array.has_dtype(port.at(PortWord.DTYPE).load(POINTER)) | array.rank.ne(rank))
     with b.loop(0, rank) as axes:
         call.decline_if(array.length(axes.index).ne(lengths.at(axes.index).load()))
         call.decline_if(array.stride(axes.index).ne(lengths.at(rank + axes.index).load()))
@@ -92,7 +92,7 @@ def _read_array(call: Invocation, k: Value, array: Array) -> Value:
     b, port = call.b, port_words(call.plan, k)
     rank, item = port.at(PortWord.RANK).load(), port.at(PortWord.ITEM).load()
     has_batch = array.rank.ne(rank)
-    call.decline_if(array.dtype.ne(port.at(PortWord.DTYPE).load()))
+    call.decline_if(~array.has_dtype(port.at(PortWord.DTYPE).load(POINTER)))
     call.decline_if(has_batch & array.rank.ne(rank + 1))
     # Its own axes must be one evenly spaced run. Those of length one do not count.
     with b.loop(0, rank, carried=[item, b.value(1, INT)]) as axes:

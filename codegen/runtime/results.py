@@ -58,7 +58,9 @@ def _unused_spare(call: Invocation, port: Value, spares: Value) -> Value:
     def checked() -> Value:
         array, rank = Array(spare), port.at(PortWord.RANK).load()
         is_same = (
-            array.is_pristine & array.rank.eq(rank) & array.dtype.eq(port.at(PortWord.DTYPE).load())
+            array.is_pristine
+            & array.rank.eq(rank)
+            & array.dtype.eq(port.at(PortWord.DTYPE).load(POINTER))
         )
         with b.loop(0, select(is_same, rank, 0), carried=[is_same]) as axes:
             length = port.at(PortWord.SHAPE).load(POINTER).at(axes.index).load()

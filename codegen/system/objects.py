@@ -80,7 +80,12 @@ class Array:
 
     @property
     def dtype(self) -> Value:
-        return _field(self.obj, _HEADER + 40)
+        return _field(self.obj, _HEADER + 40, POINTER)
+
+    def has_dtype(self, dtype: Value) -> Value:
+        """Compare kind, type and byte order, as an unpickled array has a dtype of its own."""
+        own, other = (_field(one, _HEADER + 8, "i32") & 0xFFFFFF for one in (self.dtype, dtype))
+        return own.eq(other)
 
     @property
     def is_writeable(self) -> Value:

@@ -32,9 +32,7 @@ def read_array(argument: Argument, value: Any) -> np.ndarray:
         raise refuse_complex(argument.name, "IndexedBase")
     elif array.dtype not in _REAL_TYPES:
         array = array.astype(REAL)
-    # The entry point knows a type by its identity, which an unpickled array's does not have.
-    usual = np.dtype(array.dtype.char)
-    return array if array.dtype is usual else array.view(usual)
+    return array
 
 
 def layout(array: np.ndarray) -> ArrayLayout:

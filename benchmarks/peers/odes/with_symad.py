@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import numpy as np
 import sympy as sp
 
 import symad
@@ -10,21 +9,16 @@ from benchmarks.harness.trial import Trial
 from benchmarks.models.odes import Model, t
 
 
-def _point(model: Model) -> np.ndarray:
-    """An array out of a pickle has a dtype object of its own, which a user's would not have."""
-    return model.point.astype(float)
-
-
 def fit(model: Model, rtol: float) -> Trial:
     path = symad.ode(model.states, model.rates, model.start, (t, 0, model.times), rtol, rtol / 100)
     i, data = sp.Symbol("i", integer=True), symad.array(model.data)
     terms = (((path[i, k] - data[i, k]) * weight) ** 2 for k, weight in enumerate(model.weights))
     loss = symad.Function([model.params], sp.Sum(sp.Add(*terms), (i, 0, len(model.times) - 1)))
-    return Trial(partial(symad.join(loss, loss.gradient()).compile(), _point(model)))
+    return Trial(partial(symad.join(loss, loss.gradient()).compile(), model.point))
 
 
 def ensemble(model: Model, rtol: float) -> Trial:
     end = symad.ode(
         model.states, model.rates, model.start, (t, 0, model.times[-1]), rtol, rtol / 100
     )
-    return Trial(partial(symad.Function([model.params], end), _point(model)))
+    return Trial(partial(symad.Function([model.params], end), model.point))
