@@ -324,3 +324,10 @@ def test_the_derivative_of_an_array_keeps_its_limits_and_its_index_is_no_variabl
     assert symad.diff(array(a * i, (i, 1, n)), i) == array(0, (i, 1, n))
     with pytest.raises(TypeError, match="one variable at a time"):
         symad.diff(squares, sp.Matrix([a, b]))
+
+
+@pytest.mark.parametrize("tiny", [0.0, 1e-200, -1e-310])
+def test_a_power_series_has_its_coefficients_as_derivatives_at_a_tiny_point(tiny):
+    series = Function([x, u], sp.Sum(u[i] * x**i, (i, 0, n - 1)))
+    assert_close([series.diff(x, order)(tiny, U) for order in (1, 2, 3)], U[1:4] * [1, 2, 6])
+    assert_close(series.hessian([x, u])(tiny, U)[0, :3], [2 * U[2], 0, 1])

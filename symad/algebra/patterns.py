@@ -6,6 +6,7 @@ from .edges import Edge
 from .graph import Graph
 
 Power = tuple[Edge, int]
+_MOST_INDEX_TERMS = 32
 _MOST_FACTORS = 32
 
 
@@ -14,6 +15,18 @@ def terms_of(graph: Graph, x: Edge) -> Sequence[Edge]:
     if op != "add":
         return [x]
     return args if x[0] == 1 else [(x[0] * c, n) for c, n in args]
+
+
+def is_of_indices(graph: Graph, x: Edge) -> bool:
+    """Return whether a value is a short sum of loops' indices and numbers."""
+    pending = [x]
+    for _, number in pending:
+        op, args, _ = graph.nodes[number]
+        if op == "add" and len(pending) < _MOST_INDEX_TERMS:
+            pending += args
+        elif number and op != "index":
+            return False
+    return True
 
 
 def factors_of(graph: Graph, x: Edge) -> list[Power]:

@@ -13,6 +13,7 @@ from sympy.codegen import cfunctions as c99
 from sympy.codegen.numpy_nodes import logaddexp
 
 from .op import Op, Term, Wirtinger, define, where
+from .patterns import is_of_indices
 from .tails import gate_underflow
 
 HALF = Fraction(1, 2)
@@ -35,7 +36,9 @@ def _power_partials(y: Term, x: Term, e: Term, *hint: Term) -> tuple:
         # A derivative holds this power times a slope of x, which is zero at the origin.
         is_bounded = hint and 0 < e.edge[0] < 1 and g.squares_in(x.edge)
         return where(~x.equals(0), slope) if is_bounded else slope, 0
-    return where(~(x.equals(0) & e.equals(0)), e * power_below(x, e, y)), power_log(1, x, e, y)
+    # Nothing is differentiated by an index, so its zeroth power is flat even where 1/x overflows.
+    is_flat = e.equals(0) if is_of_indices(g, e.edge) else x.equals(0) & e.equals(0)
+    return where(~is_flat, e * power_below(x, e, y)), power_log(1, x, e, y)
 
 
 def power_below(x: Term, e: Term, y: Term) -> Term:
