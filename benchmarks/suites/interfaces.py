@@ -49,7 +49,7 @@ FIRST_USES = [
 
 
 def run(bench: Bench) -> None:
-    rivals = [peer for peer in PEERS if peer not in ("symad", "memory")]
+    rivals = ["symengine", "heyoka", "casadi+gcc", "casadi", "jax", "lambdify"]
     # Ten million points of the larger model would take gigabytes in every contender.
     for make, largest in ((two_peaks, BATCH if bench.quick else 10_000_000), (reprojection, BATCH)):
         for measure, cases in (("call", calls(largest)), ("ready", FIRST_USES)):
