@@ -124,6 +124,9 @@ def test_kinetic_models_give_their_losses_and_can_be_fitted(problem):
     assert loss(problem["point"]) == pytest.approx(problem["loss"], rel=1e-7)
     assert_allclose(loss.gradient()(problem["point"]), problem["gradient"], rtol=1e-6)
     by_logarithms = Function([params], loss([sp.exp(param) for param in params]))
+    if not problem["id"].startswith("Borghans"):
+        local = solvers.minimize(by_logarithms, np.log(problem["point"]))
+        assert local.fun < problem["nominal_loss"]
     # An oscillator's loss has a minimum for each way that its peaks can line up with the data's.
     nearby = np.random.default_rng(0).normal(np.log(problem["point"]), 0.05, (4000, len(params)))
     found = solvers.minimize(by_logarithms, nearby[np.nanargmin(by_logarithms(nearby.T))])
